@@ -1,0 +1,3 @@
+"""Unix filters that classify text documents."""
+
+__version__ = "0.1.0"

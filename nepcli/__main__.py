@@ -1,0 +1,3 @@
+from nepcli.cli.main import main
+
+main()

@@ -1,0 +1,73 @@
+"""Names for array types, and the few helpers on ragged arrays that several packages share."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Sparse: TypeAlias = Any  # scipy.sparse.csr_array, which has no type stubs
+Strings: TypeAlias = Any  # pyarrow.LargeStringArray, likewise
+
+
+def strings(values: Any) -> Strings:
+    return pa.array(values, pa.large_string())
+
+
+def string_parts(values: Strings) -> tuple[Array, Array]:
+    """The UTF-8 bytes of all strings, and the offset at which each starts."""
+    if not len(values):
+        return np.zeros(0, np.uint8), np.zeros(1, np.int64)
+    _, offsets, data = values.buffers()
+    starts = np.frombuffer(offsets, np.int64)[values.offset : values.offset + len(values) + 1]
+    return np.frombuffer(data, np.uint8)[starts[0] : starts[-1]], starts - starts[0]
+
+
+def to_numpy(values: Any) -> Array:
+    result: Array = values.to_numpy(zero_copy_only=False)
+    return result
+
+
+def offsets_of(lengths: Any) -> Array:
+    """Where each run starts, and where the last one ends."""
+    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+
+
+def owners(offsets: Array) -> Array:
+    """For each item, the number of the run that holds it."""
+    return np.repeat(np.arange(len(offsets) - 1, dtype=np.int32), np.diff(offsets))
+
+
+def positions(offsets: Array) -> Array:
+    """For each item, its place within its run."""
+    places: Array = np.arange(offsets[-1]) - np.repeat(offsets[:-1], np.diff(offsets))
+    return places
+
+
+def run_sums(values: Array, offsets: Array, dtype: Any = None) -> Array:
+    """The sum of each run. `np.add.reduceat` alone gets empty runs wrong."""
+    sums = np.zeros((len(offsets) - 1, *values.shape[1:]), dtype or values.dtype)
+    filled = np.flatnonzero(np.diff(offsets))
+    sums[filled] = np.add.reduceat(values, offsets[filled], dtype=sums.dtype)
+    return sums
+
+
+def blocks(offsets: Array, size: int) -> Iterator[slice]:
+    """Consecutive runs in blocks of about `size` items. There is always one block, even of nothing."""
+    cuts = np.searchsorted(offsets, np.arange(size, offsets[-1], size))
+    edges = sorted({*cuts.tolist(), len(offsets) - 1})
+    return (slice(start, stop) for start, stop in pairwise([0, *edges]))
+
+
+def scale_to_unit_rows(matrix: Sparse, column_weights: Array) -> None:
+    """In place: weigh the columns, then give each row a length of one."""
+    for rows in blocks(matrix.indptr, 1 << 17):
+        offsets = matrix.indptr[rows.start : rows.stop + 1]
+        entries = slice(offsets[0], offsets[-1])
+        values = matrix.data[entries]
+        values *= column_weights.take(matrix.indices[entries])
+        lengths = np.sqrt(run_sums(np.square(values), offsets - offsets[0]))
+        values /= np.repeat(np.maximum(lengths, 1e-12), np.diff(offsets))

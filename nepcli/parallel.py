@@ -1,0 +1,55 @@
+"""Threads for work that NumPy, SciPy and Arrow do outside the interpreter lock."""
+
+import math
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_requested: int | None = None
+
+
+def set_jobs(count: int | None) -> None:
+    """Bound this process's parallel work. None means every usable core."""
+    global _requested
+    _requested = count
+
+
+def jobs() -> int:
+    return _requested or usable_cores()
+
+
+@cache
+def usable_cores() -> int:
+    """Cores left by the affinity mask and a container's quota. Importing joblib to ask costs 0.1 s."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    try:
+        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
+        return min(cores, math.ceil(int(quota) / int(period)))
+    except (OSError, ValueError):  # no cgroup, or a quota of "max"
+        return cores
+
+
+def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """`map` on several threads, in order, reading only a little ahead so that memory stays flat."""
+    workers = jobs()
+    if workers == 1:
+        yield from map(function, items)
+        return
+    pool = ThreadPoolExecutor(workers)
+    pending: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > 2 * workers:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C must not wait for a long fit

@@ -1,0 +1,1 @@
+"""Records, archives and foreign files: encodings, line numbers, limits and pipes."""

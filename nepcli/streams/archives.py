@@ -1,0 +1,194 @@
+"""NPZ archives of plain arrays and one JSON description. Nothing is pickled, and nothing is trusted."""
+
+import io
+import math
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from tokenize import TokenError
+from typing import Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from nepcli import __version__
+from nepcli.arrays import Array, Strings, string_parts
+from nepcli.errors import BadRecord, NepError, UsageError
+from nepcli.streams import limits
+from nepcli.streams.sinks import Sink
+from nepcli.streams.sources import Source
+
+FORMAT_VERSION = 1
+DESCRIPTION = "nep"
+_ARTICLES = {"model": "a model", "vectors": "vectors"}
+_MAKERS = {"model": "nep train", "vectors": "nep vectorize"}
+
+# What zipfile, NumPy's header parser and code that walks a wrongly shaped description can raise.
+_DAMAGE = (
+    zipfile.BadZipFile, zlib.error, TokenError, SyntaxError, EOFError, OSError, RuntimeError, ValueError,
+    LookupError, TypeError, AttributeError, ArithmeticError, msgspec.DecodeError, UsageError, BadRecord,
+)  # fmt: skip
+
+
+def write_archive(sink: Sink, content: str, description: Mapping[str, Any], arrays: Mapping[str, Array]) -> None:
+    header = {"content": content, "version": FORMAT_VERSION, "nep": __version__}
+    described = {DESCRIPTION: np.frombuffer(msgspec.json.encode({**header, **description}), np.uint8)}
+    draft = _Abandonable(sink)
+    archive = zipfile.ZipFile(draft, "w")
+    try:
+        for name, array in {**described, **arrays}.items():
+            with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array, version=(1, 0), allow_pickle=False)
+        archive.close()
+    finally:
+        draft.sink = None
+
+
+class _Abandonable(io.RawIOBase):
+    """Keeps zipfile from finishing an interrupted archive, which would make half a file look whole."""
+
+    def __init__(self, sink: Sink) -> None:
+        self.sink: Sink | None = sink
+
+    def write(self, data: Any, /) -> int:
+        return self.sink.write(data) if self.sink else len(data)
+
+    def close(self) -> None:
+        """Stay open, for zipfile's destructor."""
+
+
+def prefixed(prefix: str, arrays: Mapping[str, Array]) -> dict[str, Array]:
+    return {f"{prefix}.{name}": array for name, array in arrays.items()}
+
+
+def string_arrays(name: str, values: Strings) -> dict[str, Array]:
+    """Strings as bytes and lengths. NumPy's own would pad each one to the longest."""
+    data, offsets = string_parts(values)
+    return {f"{name}.utf8": data, f"{name}.lengths": compact(np.diff(offsets))}
+
+
+def compact(counts: Array) -> Array:
+    """Whole numbers from 0 up, in the smallest type that holds them."""
+    return counts.astype(np.min_scalar_type(counts.max(initial=0)))
+
+
+def expect(holds: object, what: str) -> None:
+    """State something that must be true of an archive's content."""
+    if not holds:
+        raise ValueError(what)
+
+
+class Arrays:
+    """An archive's arrays, each read on request and checked against what its reader expects."""
+
+    def __init__(self, members: zipfile.ZipFile, prefix: str = "") -> None:
+        self._members = members
+        self._prefix = prefix
+
+    def under(self, prefix: str) -> "Arrays":
+        return Arrays(self._members, f"{self._prefix}{prefix}.")
+
+    def __contains__(self, name: str) -> bool:
+        return f"{self._prefix}{name}.npy" in self._members.NameToInfo
+
+    def read(self, name: str, kinds: str, *shape: int | None) -> Array:
+        """`kinds` are NumPy's letters for the types allowed; None in `shape` allows any length."""
+        expect(name in self, f"{self._prefix}{name} is missing")
+        name = self._prefix + name
+        content = self._members.read(f"{name}.npy")
+        stream = io.BytesIO(content)
+        expect(np.lib.format.read_magic(stream) == (1, 0), f"{name} has an unknown header")
+        found, fortran_order, dtype = np.lib.format.read_array_header_1_0(stream)
+        expect(dtype.kind in kinds and dtype.isnative, f"{name} has the wrong type")
+        fits = len(found) == len(shape) and all(want in (None, got) for want, got in zip(shape, found, strict=True))
+        expect(fits, f"{name} has the wrong shape")
+        expect(math.prod(found) * dtype.itemsize == len(content) - stream.tell(), f"{name} has the wrong size")
+        return np.frombuffer(content, dtype, offset=stream.tell()).reshape(found, order="F" if fortran_order else "C")
+
+    def floats(self, name: str, *shape: int | None, dtype: type = np.float32) -> Array:
+        with np.errstate(over="ignore", invalid="ignore"):
+            values: Array = np.asarray(self.read(name, "f", *shape), dtype, order="C")
+        # NaN fails both comparisons, and numbers this large would overflow in use.
+        sane = values.min(initial=0) > -1e15 and values.max(initial=0) < 1e15
+        expect(sane, f"{self._prefix}{name} holds numbers that are not finite")
+        return values
+
+    def indices(self, name: str, stop: int, *shape: int | None, start: int = 0) -> Array:
+        values = self.read(name, "iu", *shape)
+        in_range = not values.size or (start <= int(values.min()) and int(values.max()) < stop)
+        expect(in_range, f"{self._prefix}{name} holds indices out of range")
+        return values.astype(np.int32 if stop < 2**31 else np.int64, copy=False)
+
+    def offsets(self, name: str, total: int, runs: int | None = None) -> Array:
+        values = self.indices(name, total + 1, None if runs is None else runs + 1).astype(np.int64)
+        ordered = len(values) and values[0] == 0 and values[-1] == total and (np.diff(values) >= 0).all()
+        expect(ordered, f"{self._prefix}{name} is out of order")
+        return values
+
+    def strings(self, name: str, count: int | None = None) -> Strings:
+        data = self.read(f"{name}.utf8", "u", None).view(np.uint8)
+        offsets = np.append(0, np.cumsum(self.indices(f"{name}.lengths", len(data) + 1, count), dtype=np.int64))
+        expect(offsets[-1] == len(data), f"{self._prefix}{name} has the wrong size")
+        values = pa.LargeStringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(data))
+        values.validate(full=True)
+        return values
+
+
+class Archive:
+    """A vectors or model file. Read its parts inside `checking`, which turns damage into one message."""
+
+    def __init__(self, source: Source, *accepted: str) -> None:
+        self.name = source.name
+        wanted = " or ".join(_ARTICLES[content] for content in accepted)
+        remedy = f"Make one with: {' or '.join(_MAKERS[content] for content in accepted)}"
+        if not source.is_archive:
+            raise NepError(f"{self.name}: expected {wanted}, but found {_describe(source)}. {remedy}")
+        file = source.seekable_copy()
+        with self.checking():
+            members = zipfile.ZipFile(file)
+            self._refuse_bomb(members, file.seek(0, io.SEEK_END))
+            self.arrays = Arrays(members)
+            if DESCRIPTION not in self.arrays:
+                raise NepError(
+                    f"{self.name}: expected {wanted}, but nep did not write this archive. "
+                    "If it is a workbook, read it with: nep import"
+                )
+            self.description = msgspec.json.decode(self.arrays.read(DESCRIPTION, "u", None).tobytes())
+            version, self.content = self.description["version"], self.description["content"]
+            if version > FORMAT_VERSION:
+                raise NepError(
+                    f"{self.name}: the file has format version {version}, and this nep reads up to "
+                    f"{FORMAT_VERSION}. Upgrade nep."
+                )
+            expect(version >= 1, "its version is unknown")
+            if self.content not in accepted:
+                raise NepError(f"{self.name}: expected {wanted}, but found {_ARTICLES[self.content]}. {remedy}")
+
+    @contextmanager
+    def checking(self) -> Iterator[None]:
+        try:
+            yield
+        except _DAMAGE as error:
+            cause = " ".join(str(error).split())[:120] or type(error).__name__
+            raise NepError(
+                f"{self.name}: the archive is damaged or cut short ({cause}). Copy it or make it again."
+            ) from None
+
+    def _refuse_bomb(self, members: zipfile.ZipFile, packed: int) -> None:
+        plain = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+        expect(all(member.compress_type in plain for member in members.infolist()), "unknown compression")
+        unpacked = sum(member.file_size for member in members.infolist())
+        if unpacked > min(limits.ARCHIVE_BYTES, max(64 << 20, packed * limits.ARCHIVE_INFLATION)):
+            raise NepError(
+                f"{self.name}: the archive would unpack to {unpacked >> 20:,} MiB. The limit is "
+                f"{limits.ARCHIVE_BYTES >> 30} GiB, and {limits.ARCHIVE_INFLATION} times its own size. "
+                "Make it again, from less data."
+            )
+
+
+def _describe(source: Source) -> str:
+    if not source.magic:
+        return "nothing (did an earlier command fail?)"
+    return {b"\x80": "a pickle, which nep never loads", b"{": "JSON"}.get(source.magic[:1], "another kind of file")

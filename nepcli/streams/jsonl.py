@@ -1,0 +1,69 @@
+"""One JSON value to and from bytes, with other people's numbers kept exactly."""
+
+import json
+import re
+from codecs import BOM_UTF8
+from decimal import Decimal
+from typing import Any
+
+import msgspec
+
+from nepcli.errors import BadRecord
+from nepcli.streams import limits
+
+_decode = msgspec.json.Decoder(float_hook=Decimal).decode
+_encoder = msgspec.json.Encoder(decimal_format="number")
+encode = _encoder.encode
+encode_lines = _encoder.encode_lines
+
+
+def decode(data: bytes) -> Any:
+    """Parse JSON. Fractions become Decimals, so that they pass through digit for digit."""
+    try:
+        try:
+            value = _decode(data)
+        except (ValueError, msgspec.DecodeError):
+            value = _decode(_as_strict_json(data))
+    except UnicodeDecodeError:
+        raise BadRecord("the bytes are not UTF-8. Convert them with: nep import --encoding NAME") from None
+    except json.JSONDecodeError as error:
+        raise BadRecord(f"not valid JSON ({error.msg.removesuffix(' at')} at column {error.colno}).") from None
+    except (ValueError, ArithmeticError, msgspec.DecodeError):
+        raise BadRecord("a number is too large to read.") from None
+    except RecursionError:
+        raise _too_deep() from None
+    # Searching for one byte is far quicker than counting or walking, and most records are flat.
+    may_nest = b"[" in data or data.count(b"{", 0, data.rfind(b"{")) >= limits.JSON_DEPTH
+    if may_nest and data.count(b"[") + data.count(b"{") > limits.JSON_DEPTH:
+        _check_depth(value)
+    return value
+
+
+def _as_strict_json(data: bytes) -> bytes:
+    """Mend what common writers emit but JSON forbids: a BOM, NaN and half a surrogate pair."""
+    text = data.removeprefix(BOM_UTF8).decode()
+    return encode(_mended(json.loads(text, parse_float=Decimal, parse_constant=lambda _: None)))
+
+
+def _mended(value: Any) -> Any:
+    if isinstance(value, str):
+        return re.sub("[\ud800-\udfff]", "\ufffd", value)
+    if isinstance(value, list):
+        return [_mended(item) for item in value]
+    if isinstance(value, dict):
+        return {_mended(key): _mended(item) for key, item in value.items()}
+    return value
+
+
+def _check_depth(value: Any) -> None:
+    level = [value]
+    for _ in range(limits.JSON_DEPTH + 1):
+        nested = [item for item in level if isinstance(item, dict | list)]
+        if not nested:
+            return
+        level = [inner for item in nested for inner in (item.values() if isinstance(item, dict) else item)]
+    raise _too_deep()
+
+
+def _too_deep() -> BadRecord:
+    return BadRecord(f"the JSON is nested more than {limits.JSON_DEPTH} levels deep, which is the limit.")

@@ -1,0 +1,197 @@
+"""Streams of records: JSON Lines, read in batches, with every fault placed at its line."""
+
+import io
+import logging
+import shlex
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeAlias
+
+from nepcli.errors import BadRecord, NepError, UsageError, shorten
+from nepcli.streams import jsonl, limits
+from nepcli.streams.sinks import Sink
+from nepcli.streams.sources import Source, Sources
+
+log = logging.getLogger(__name__)
+
+Record: TypeAlias = dict[str, Any]
+Check: TypeAlias = Callable[[Record], object]
+
+NOTE = "_nep"  # the field in which stages note what they did
+BLOCK_BYTES = 2 << 20  # small enough to stay in the processor's cache
+USUAL_TEXT_NAMES = (
+    "text", "content", "body", "article", "news", "document", "sentence", "paragraph", "paras",
+    "review", "comment", "message", "tweet", "description", "headline", "headlines", "title",
+)  # fmt: skip
+USUAL_LABEL_NAMES = (
+    "label", "labels", "category", "categories", "class", "topic", "target", "section", "sentiment",
+    "intent", "tag", "tags",
+)  # fmt: skip
+
+_NO_NOTE: Record = {}
+
+
+class RecordReader:
+    """Reads records. The first bad one stops the run, unless `skip_bad` skips and counts them."""
+
+    def __init__(self, sources: Sources, skip_bad: bool = False) -> None:
+        self.sources = sources
+        self.skip_bad = skip_bad
+        self._good = self._bad = 0
+        self._first_fault = ""
+
+    def batches(self, check: Check, size: int = BLOCK_BYTES) -> Iterator[list[Record]]:
+        """Batches of about `size` bytes, or less when the producer pauses.
+
+        `check` sees each record, and raises BadRecord for one that may be skipped, or any other
+        NepError for one that must stop the run.
+        """
+        for source in self.sources:
+            _refuse_binary(source)
+            batch: list[Record] = []
+            held = 0
+            try:
+                for first_line, lines, flowing in _line_blocks(source):
+                    self._parse(source.name, first_line, lines, check, batch)
+                    held += BLOCK_BYTES
+                    if batch and (held >= size or not flowing):
+                        yield batch
+                        batch, held = [], 0
+            except NepError:
+                if batch:
+                    yield batch  # what came before the fault is still answered
+                raise
+            if batch:
+                yield batch
+        self._report()
+
+    def records(self, check: Check) -> list[Record]:
+        return [record for batch in self.batches(check) for record in batch]
+
+    def _parse(self, name: str, first_line: int, lines: list[bytes], check: Check, into: list[Record]) -> None:
+        before = len(into)
+        for number, line in enumerate(lines, first_line):
+            try:
+                record = jsonl.decode(line)
+                if type(record) is not dict:
+                    raise BadRecord("a record must be a JSON object.")
+                if NOTE in record:
+                    _check_note(record[NOTE])
+                check(record)
+            except BadRecord as error:
+                if line.replace(BOM_UTF8, b"").strip():
+                    at_start = len(into) == before and not self._good
+                    self._fault(f"{name}, line {number}: {(at_start and _other_format(name, line)) or error}")
+            except UsageError:
+                raise
+            except NepError as error:
+                raise NepError(f"{name}, line {number}: {error}") from None
+            else:
+                into.append(record)
+        self._good += len(into) - before
+
+    def _fault(self, message: str) -> None:
+        if not self.skip_bad:
+            advised = "nep import" in message or "--" in message
+            raise NepError(message if advised else f"{message} Mend the line, or pass --skip-bad.")
+        self._bad += 1
+        self._first_fault = self._first_fault or message
+
+    def _report(self) -> None:
+        total = self._good + self._bad
+        if self._bad > self._good:
+            raise NepError(f"most records are bad ({self._bad:,} of {total:,}). The first: {self._first_fault}")
+        if self._bad:
+            log.info(f"skipped {self._bad:,} of {total:,} records as bad. The first: {self._first_fault}")
+
+
+def _line_blocks(source: Source) -> Iterator[tuple[int, list[bytes], bool]]:
+    """Whole lines, with the number of the first and whether more are on their way."""
+    number = 1
+    unfinished = bytearray()
+    while True:
+        block, flowing = source.block(BLOCK_BYTES)
+        lines = io.BytesIO(block).readlines()  # unlike str.splitlines, this breaks at \n alone
+        if lines:
+            unfinished += lines[0]
+        if len(unfinished) > limits.RECORD_BYTES:
+            raise NepError(
+                f"{source.name}, line {number}: the line is longer than {limits.RECORD_BYTES >> 20} MiB, "
+                "the limit for a record. Write one document a line; nep import reads JSON arrays."
+            )
+        if not block:
+            yield number, [bytes(unfinished)], False
+            return
+        lines[0] = bytes(unfinished) if unfinished.endswith(b"\n") else b""
+        if lines[0]:
+            unfinished = bytearray(b"" if lines[-1].endswith(b"\n") else lines.pop())
+        else:
+            lines = []
+        yield number, lines, flowing
+        number += len(lines)
+
+
+def _import_call(name: str) -> str:
+    return "nep import" if name == "stdin" else f"nep import {shlex.quote(name)}"
+
+
+def _refuse_binary(source: Source) -> None:
+    if source.is_archive:
+        raise NepError(
+            f"{source.name}: found a zip archive (vectors, a model or a workbook) where records were "
+            f"expected. A workbook is read with: {_import_call(source.name)}"
+        )
+    if source.magic in (BOM_UTF16_LE, BOM_UTF16_BE):
+        raise NepError(f"{source.name}: found UTF-16 text. Read it with: {_import_call(source.name)}")
+    if source.magic[:1] == b"\x80":
+        raise NepError(f"{source.name}: found a pickle, which nep never loads. Give it JSON Lines or its own files.")
+
+
+def _other_format(name: str, line: bytes) -> str | None:
+    """What a first line that is no record seems to be."""
+    line = line.removeprefix(BOM_UTF8).strip()
+    if line.startswith(b"{") and line != b"{":
+        return None
+    if line.startswith((b"[", b"{")):
+        found = "a JSON array" if line.startswith(b"[") else "JSON spread over several lines"
+    else:
+        found = "TSV" if b"\t" in line else "CSV" if b"," in line or b";" in line else "plain text"
+    return f"found what looks like {found}, not JSON Lines. Read it with: {_import_call(name)}"
+
+
+def _check_note(note: object) -> None:
+    if not isinstance(note, dict):
+        raise BadRecord(f"the field {NOTE} is nep's own, and must be an object.")
+    if "failed" in note:
+        raise NepError(f"{shorten(note['failed'])} failed earlier in the pipe, so this input is incomplete.")
+
+
+def note_of(record: Record) -> Record:
+    note: Record = record.get(NOTE, _NO_NOTE)
+    return note
+
+
+def require_text(record: Record) -> None:
+    if type(record.get("text")) is str:
+        return
+    if "text" in record:
+        raise BadRecord(f'"text" must be a string, not {jsonl.encode(record["text"]).decode()[:40]}.')
+    by_key = {name.casefold(): name for name in record}
+    call = "nep import"
+    for option, usual in (("--text", USUAL_TEXT_NAMES), ("--label", USUAL_LABEL_NAMES)):
+        name = next((by_key[key] for key in usual if key in by_key), "FIELD")
+        call += f" {option} {shlex.quote(name)}"
+    found = ", ".join(shorten(name, 30) for name in list(record)[:12]) or "no fields"
+    raise BadRecord(f'the record has no "text"; found {found}. Name its fields with: {call}')
+
+
+def set_aside(record: Record, name: str) -> None:
+    """Keep a user's own field under another name, before nep writes a field of that name."""
+    other = name
+    while other in record:
+        other = f"input_{other}"
+    record[other] = record.pop(name)
+
+
+def write_records(sink: Sink, records: Iterable[Record]) -> None:
+    sink.write(jsonl.encode_lines(records))

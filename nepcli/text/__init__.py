@@ -1,0 +1,1 @@
+"""From raw text to words, by a recipe that travels with the data."""

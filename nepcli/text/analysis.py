@@ -1,0 +1,101 @@
+"""Raw text to clean text, and to words. Filters, training and prediction all come through here."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+import pyarrow.compute as pc
+
+from nepcli.arrays import Strings, blocks, offsets_of, strings, to_numpy
+from nepcli.parallel import thread_map
+from nepcli.text import markup, spelling
+from nepcli.text.recipe import Cleaning, Recipe
+from nepcli.text.tokens import Tokens
+
+SLICE_CHARACTERS = 1 << 20
+SLICE_WORDS = 50_000
+
+# Letters and their marks stay together; Python's \w leaves out vowel signs and viramas, which is how
+# other tools cut Indic words apart. What this matches stands alone: a number, a character of a
+# script written without spaces, an emoji, or any other sign.
+_STANDS_ALONE = (
+    r"\pN+(?:[.,]\pN+)*|[\p{Han}\p{Hiragana}\p{Katakana}]"
+    r"|[^\pL\pM \x{200c}\x{200d}][\x{1f3fb}-\x{1f3ff}]?(?:\x{200d}\p{So})*"
+)
+_INNER_APOSTROPHE = r"([a-zà-ÿ])\t'\t([a-zà-ÿ])"
+
+
+def clean(texts: Sequence[str], cleaning: Cleaning) -> list[str]:
+    chunks = _chunks([texts])
+    cleaned = _rewrite(chunks, lambda words: spelling.normalise_table(words, cleaning.drop))
+    return [text for texts in thread_map(Tokens.to_texts, cleaned.blocks()) for text in texts]
+
+
+def analyse(batches: Iterable[Sequence[str]], recipe: Recipe) -> Tokens:
+    """The words of raw or clean texts, which come to the same thing."""
+    tokens = _rewrite(_chunks(batches), lambda words: _part(spelling.normalise_table(words, recipe.clean.drop)))
+    if recipe.tokenize.stem or recipe.tokenize.stopwords:
+        from nepcli.text.stems import reduce_words
+
+        return reduce_words(tokens, recipe)
+    return tokens
+
+
+def _chunks(batches: Iterable[Sequence[str]]) -> Tokens:
+    """What stands between the spaces, once markup is gone."""
+    slices = (texts[rows] for texts in batches for rows in blocks(offsets_of(list(map(len, texts))), SLICE_CHARACTERS))
+    return Tokens.concatenate(thread_map(_split, slices))
+
+
+def _rewrite(chunks: Tokens, rule: Callable[[Strings], Strings]) -> Tokens:
+    """Apply a rule to each distinct chunk. Spaces in what it gives part tokens."""
+
+    def apply(start: int) -> Tokens:
+        parts = Tokens.from_lists(pc.ascii_split_whitespace(rule(chunks.words[start : start + SLICE_WORDS])))
+        return parts.keep(~parts.is_among([""])[parts.ids]).trimmed()
+
+    return chunks.rewrite(Tokens.concatenate(thread_map(apply, range(0, len(chunks.words), SLICE_WORDS))))
+
+
+def _part(chunks: Strings) -> Strings:
+    """Put tabs between the tokens of each chunk."""
+    parted = pc.replace_substring_regex(chunks, _STANDS_ALONE, "\t\\0\t")
+    has_apostrophe = pc.match_substring(parted, "'")
+    rejoined = pc.replace_substring_regex(parted.filter(has_apostrophe), _INNER_APOSTROPHE, "\\1'\\2")
+    return pc.replace_with_mask(parted, has_apostrophe, rejoined)
+
+
+def _split(texts: Sequence[str]) -> Tokens:
+    column = strings(texts)
+    suspects = pc.match_substring_regex(column, markup.SUSPECT)
+    if suspects.true_count:
+        repaired = _repair([texts[row] for row in np.flatnonzero(to_numpy(suspects)).tolist()])
+        column = pc.replace_with_mask(column, suspects, strings(repaired))
+    return Tokens.from_lists(pc.ascii_split_whitespace(column))
+
+
+def _repair(texts: list[str]) -> list[str]:
+    """Repair until nothing is left that a second cleaning would repair."""
+    texts = [_repair_fully(text) for text in texts]
+    # Spelling rules can uncover markup, as in "&NBSP;", so texts that still hold a sign of it
+    # take turns with them.
+    unsettled = np.flatnonzero(to_numpy(pc.match_substring_regex(strings(texts), markup.SUSPECT))).tolist()
+    for _ in range(spelling.MOST_ROUNDS):
+        if not unsettled:
+            break
+        spelled = spelling.normalise([" ".join(texts[row].split()) for row in unsettled], ())
+        changed = []
+        for row, text in zip(unsettled, spelled, strict=True):
+            text = " ".join(text.split())
+            texts[row] = _repair_fully(text)
+            if texts[row] != text:
+                changed.append(row)
+        unsettled = changed
+    return texts
+
+
+def _repair_fully(text: str) -> str:
+    for _ in range(spelling.MOST_ROUNDS):
+        text, before = markup.repair(text), text
+        if text == before:
+            break
+    return text

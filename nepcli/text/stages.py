@@ -1,0 +1,171 @@
+"""The text stages on records: what each one notes, and how later ones follow those notes."""
+
+import logging
+import zlib
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain
+from typing import Any
+
+from nepcli.errors import BadRecord, NepError, UsageError
+from nepcli.streams import jsonl
+from nepcli.streams.records import NOTE, Record, note_of, require_text, set_aside
+from nepcli.text import analysis
+from nepcli.text.recipe import RULES, Cleaning, Recipe, Tokenizing
+from nepcli.text.tokens import Tokens
+
+log = logging.getLogger(__name__)
+
+# A filter's batch. The larger it is, the fewer distinct words it has for its size.
+BATCH_BYTES = 24 << 20
+_NOTED = ("rules", "clean", "tokenize")
+
+
+def has_own_tokens(record: Record) -> bool:
+    """Whether `tokens` is a list of strings that nep did not make, or that was edited since."""
+    tokens = record.get("tokens")
+    return type(tokens) is list and not _has_our_tokens(record) and all(type(item) is str for item in tokens)
+
+
+def _has_our_tokens(record: Record) -> bool:
+    return "tokens" in record and note_of(record).get("tokens") == _checksum(record["tokens"])
+
+
+def _checksum(tokens: Any) -> int:
+    return zlib.crc32(jsonl.encode(tokens))
+
+
+def _noted_recipe(note: Record) -> Recipe:
+    """The stages that a note names, with defaults for the rest."""
+    try:
+        return Recipe.from_json({key: note[key] for key in _NOTED if key in note})
+    except (ValueError, UsageError) as error:
+        raise BadRecord(f"its {NOTE} field is damaged ({error}).") from None
+
+
+def _as_note(stage: Cleaning | Tokenizing) -> Record:
+    defaults = vars(type(stage)())
+    return {name: value for name, value in vars(stage).items() if value != defaults[name]}
+
+
+def check_cleanable(record: Record) -> None:
+    require_text(record)
+    if NOTE in record:
+        _noted_recipe(record[NOTE])
+
+
+def clean_records(records: list[Record], cleaning: Cleaning) -> None:
+    fresh = {"rules": RULES, "clean": _as_note(cleaning)}
+    for record, text in zip(records, analysis.clean([r["text"] for r in records], cleaning), strict=True):
+        if NOTE in record:
+            # What an earlier cleaning dropped stays dropped.
+            dropped = {*cleaning.drop, *_noted_recipe(record[NOTE]).clean.drop}
+            if text != record["text"] and _has_our_tokens(record):
+                del record["tokens"], record[NOTE]["tokens"]
+            record[NOTE] |= {"rules": RULES, "clean": _as_note(Cleaning(tuple(sorted(dropped))))}
+        else:
+            record[NOTE] = fresh
+        record["text"] = text
+
+
+def check_tokenizable(record: Record) -> None:
+    if not has_own_tokens(record):
+        check_cleanable(record)
+
+
+def tokenize_records(batches: Iterable[list[Record]], tokenizing: Tokenizing) -> Iterator[list[Record]]:
+    recipe = Recipe(tokenize=tokenizing).with_lists()
+    fresh = {"rules": RULES, "tokenize": _as_note(tokenizing)}
+    untouched = 0
+    for batch in batches:
+        by_cleaning: dict[Cleaning, list[Record]] = {}
+        for record in batch:
+            if has_own_tokens(record):
+                untouched += 1
+            else:
+                cleaning = _noted_recipe(record[NOTE]).clean if NOTE in record else recipe.clean
+                by_cleaning.setdefault(cleaning, []).append(record)
+        for cleaning, records in by_cleaning.items():
+            found = analysis.analyse([[record["text"] for record in records]], replace(recipe, clean=cleaning))
+            for record, tokens in zip(records, found.to_lists(), strict=True):
+                if "tokens" in record and not _has_our_tokens(record):
+                    set_aside(record, "tokens")
+                record["tokens"] = tokens
+                record[NOTE] = note_of(record) | fresh | {"tokens": _checksum(tokens)}
+        yield batch
+    if untouched:
+        log.info(f"{untouched:,} records came with tokens of their own, which are left as they are")
+
+
+class RecipeFollower:
+    """Checks that a stream's records share one recipe, and then finds their words by it.
+
+    Given a recipe, from a model or from vectors, the stages that a record skipped are replayed.
+    Without one, a skipped stage has its defaults, and the first record sets the recipe.
+
+    Tokens that nep made are never read. They are found again from `text`, which is quicker than
+    parsing them, and right when the text has changed.
+    """
+
+    def __init__(self, recipe: Recipe | None = None, owner: str = "", needs_text: bool = True) -> None:
+        self._recipe = recipe
+        self._owner = owner
+        self._replays = recipe is not None
+        self._needs_text = needs_text
+        self._last_seen: tuple[Any, ...] | None = None
+
+    @property
+    def recipe(self) -> Recipe:
+        return self._recipe or Recipe()
+
+    def check(self, record: Record) -> None:
+        own_tokens = "tokens" in record and has_own_tokens(record)
+        if type(record.get("text")) is not str and not own_tokens:
+            if self._needs_text and self.recipe.own_tokens:
+                raise BadRecord('the record has no list of strings in "tokens".')
+            if self._needs_text or record.get("text") is not None:
+                require_text(record)
+            return
+        note = record.get(NOTE)
+        seen = (own_tokens, *map(note.get, _NOTED)) if note else (own_tokens,)
+        if seen != self._last_seen:
+            self._compare(note or {}, own_tokens)
+            self._last_seen = seen
+
+    def _compare(self, note: Record, own_tokens: bool) -> None:
+        found = Recipe(own_tokens=True) if own_tokens else _noted_recipe(note)
+        if self._recipe is None:
+            self._recipe = found.with_lists()
+        if self._replays and not own_tokens:
+            skipped = {stage: getattr(self._recipe, stage) for stage in ("clean", "tokenize") if stage not in note}
+            found = replace(found, **skipped)
+        if found != self._recipe:
+            raise NepError(self._conflict(found))
+
+    def _conflict(self, found: Recipe) -> str:
+        if not self._replays:
+            mixed = found.own_tokens != self.recipe.own_tokens
+            return f'this record was prepared with "{found}", but earlier ones with "{self.recipe}". ' + (
+                f'Give every record "tokens" and no "{NOTE}", or remove "tokens" from all.'
+                if mixed
+                else "Prepare them all in one way."
+            )
+        if self.recipe.own_tokens:
+            return f'{self._owner} was made from your own tokens. Give each record a list in "tokens".'
+        remedy = 'Remove "tokens".' if found.own_tokens else "Send the raw text, and nep prepares it."
+        return f'this record was prepared with "{found}", but {self._owner} with "{self.recipe}". {remedy}'
+
+    def tokens(self, batches: Iterable[list[Record]]) -> Tokens:
+        """The words of records that passed `check`."""
+        batches = iter(batches)
+        early = []
+        for batch in batches:  # the recipe is known only once a record with text has been read
+            early.append(batch)
+            if self._recipe:
+                break
+        batches = chain(early, batches)
+        if self.recipe.own_tokens:
+            return Tokens.concatenate(
+                Tokens.from_lists([r["tokens"] if has_own_tokens(r) else [] for r in batch]) for batch in batches
+            )
+        return analysis.analyse(([record.get("text") or "" for record in batch] for batch in batches), self.recipe)

@@ -1,0 +1,164 @@
+"""Many documents as one table of distinct words and the numbers that point into it.
+
+News repeats itself: 4.5 million tokens hold 300,000 distinct words. So every rule works on the
+table, and only whole numbers are handled token by token.
+"""
+
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nepcli.arrays import Array, Strings, blocks, offsets_of, positions, run_sums, string_parts, strings, to_numpy
+from nepcli.parallel import thread_map
+from nepcli.text.spelling import LINK
+
+BLOCK_TOKENS = 1 << 17
+PUNCTUATION = ""  # the script of what is no word
+NO_SCRIPT = "COMMON"  # and that of numbers and emoji
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """Document `i` is `words[ids[offsets[i]:offsets[i + 1]]]`."""
+
+    words: Strings
+    ids: Array
+    offsets: Array
+
+    @classmethod
+    def from_lists(cls, lists: Any) -> "Tokens":
+        """From lists of strings, Python's or Arrow's. Words are numbered as they first appear."""
+        if not isinstance(lists, pa.Array):
+            lists = pa.array(lists, pa.large_list(pa.large_string()))
+        encoded = lists.flatten().dictionary_encode()
+        return cls(encoded.dictionary, to_numpy(encoded.indices), to_numpy(lists.offsets).astype(np.int64))
+
+    @classmethod
+    def concatenate(cls, parts: Iterable["Tokens"]) -> "Tokens":
+        parts = list(parts) or [cls.from_lists([])]
+        if len(parts) == 1:
+            return parts[0]
+        merged = pa.concat_arrays([part.words for part in parts]).dictionary_encode()
+        renumbering = np.split(to_numpy(merged.indices), np.cumsum([len(part.words) for part in parts[:-1]]))
+        offsets = offsets_of(np.concatenate([part.lengths for part in parts]))
+        ids = np.empty(offsets[-1], np.int32)
+        start = 0
+        for part, new_id in zip(parts, renumbering, strict=True):
+            ids[start : start + len(part.ids)] = new_id[part.ids]
+            start += len(part.ids)
+        return cls(merged.dictionary, ids, offsets)
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def lengths(self) -> Array:
+        return np.diff(self.offsets)
+
+    def _as_lists(self, values: Any) -> Any:
+        return pa.LargeListArray.from_arrays(self.offsets, values)
+
+    def _with_lists(self, lists: Any) -> "Tokens":
+        return Tokens(self.words, to_numpy(lists.flatten()), to_numpy(lists.offsets))
+
+    def take(self, rows: Array | slice) -> "Tokens":
+        if isinstance(rows, slice):
+            offsets = self.offsets[rows.start : rows.stop + 1]
+            return Tokens(self.words, self.ids[offsets[0] : offsets[-1]], offsets - offsets[0])
+        return self._with_lists(self._as_lists(self.ids).take(rows))
+
+    def blocks(self) -> Iterator["Tokens"]:
+        """Runs of documents small enough that work on one stays in the processor's cache."""
+        return map(self.take, blocks(self.offsets, BLOCK_TOKENS))
+
+    def keep(self, wanted: Array) -> "Tokens":
+        """Only the tokens that the mask marks."""
+        return Tokens(self.words, self.ids[wanted], offsets_of(run_sums(wanted, self.offsets, np.int64)))
+
+    def head(self, length: int | None) -> "Tokens":
+        """Each document's first tokens. None keeps them all."""
+        if length is None or self.lengths.max(initial=0) <= length:
+            return self
+        offsets = offsets_of(np.minimum(self.lengths, length))
+        starts = np.repeat(self.offsets[:-1], np.diff(offsets))
+        return Tokens(self.words, self.ids[starts + positions(offsets)], offsets)
+
+    def rewrite(self, replacements: "Tokens") -> "Tokens":
+        """Put document `w` of `replacements`, of any length, wherever word `w` stands."""
+
+        def rewrite_block(block: Tokens) -> tuple[Array, Array]:
+            written = replacements.take(block.ids)
+            return written.ids, np.diff(written.offsets[block.offsets])
+
+        ids, lengths = zip(*thread_map(rewrite_block, self.blocks()), strict=True)
+        return Tokens(replacements.words, np.concatenate(ids), offsets_of(np.concatenate(lengths)))
+
+    def trimmed(self) -> "Tokens":
+        """With only the words in use, numbered as they first appear."""
+        used = pa.array(self.ids).dictionary_encode()
+        return Tokens(self.words.take(used.dictionary), to_numpy(used.indices), self.offsets)
+
+    def to_lists(self) -> list[list[str]]:
+        tokens = to_numpy(self.words)[self.ids].tolist()  # one string object a word, not one a token
+        return [tokens[start:stop] for start, stop in pairwise(self.offsets.tolist())]
+
+    def to_texts(self) -> list[str]:
+        lists = self._as_lists(self.words.take(self.ids))
+        texts: list[str] = pc.binary_join(lists, pa.scalar(" ", pa.large_string())).to_pylist()
+        return texts
+
+    def total(self, per_word: Array) -> Array:
+        """For each document, the sum of a value over its tokens."""
+        return run_sums(per_word[self.ids], self.offsets, np.int64 if per_word.dtype == bool else None)
+
+    def is_among(self, words: Sequence[str]) -> Array:
+        return to_numpy(pc.is_in(self.words, strings(words)))
+
+    @cached_property
+    def scripts(self) -> tuple[list[str], Array]:
+        """Names such as DEVANAGARI, and which of them each word starts with."""
+        initials = pc.utf8_slice_codeunits(self.words, 0, 1).dictionary_encode()
+        names: dict[str, int] = {}
+        numbers = [names.setdefault(_script(initial), len(names)) for initial in initials.dictionary.to_pylist()]
+        return list(names), np.array(numbers, np.int32)[to_numpy(initials.indices)]
+
+    @property
+    def is_word(self) -> Array:
+        """Which entries of the table are words, numbers or emoji, and not punctuation."""
+        names, numbers = self.scripts
+        return np.array([name != PUNCTUATION for name in names], bool)[numbers]
+
+    def hashes(self) -> Array:
+        """A 64-bit hash of each document's words, the same in any corpus and release. 0 when empty."""
+        starts = range(0, len(self.words) + 1, BLOCK_TOKENS // 16)
+        tables = (self.words[start : start + starts.step] for start in starts)
+        per_word = np.concatenate([_hash_runs(*string_parts(table)) for table in tables])
+        return np.concatenate([_hash_runs(per_word[block.ids], block.offsets) for block in self.blocks()])
+
+
+def _script(character: str) -> str:
+    category = unicodedata.category(character or " ")
+    if category[0] in "LM":
+        return unicodedata.name(character, NO_SCRIPT).split()[0]
+    is_emoji = category == "So" and character >= "\u2600" and character not in (LINK, "\ufffd")
+    return NO_SCRIPT if category[0] == "N" or is_emoji else PUNCTUATION
+
+
+def _hash_runs(values: Array, offsets: Array) -> Array:
+    """Sum a scramble of each value and its place. The constants are SplitMix64's."""
+    mixed = positions(offsets).view(np.uint64)
+    mixed += 1
+    mixed *= 0x9E3779B97F4A7C15
+    mixed += values
+    for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        mixed ^= mixed >> shift
+        mixed *= multiplier
+    mixed ^= mixed >> 31
+    return run_sums(mixed, offsets)
