@@ -1,0 +1,148 @@
+"""Metrics as one JSON object. A rate with nothing to divide by is 0, as in scikit-learn."""
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from nepcli.arrays import Array
+from nepcli.errors import NepError, shorten
+from nepcli.evaluation.predictions import Predictions
+from nepcli.features.labels import label_key, label_text
+
+Metrics: TypeAlias = dict[str, Any]
+CALIBRATION_BINS = 10
+
+
+def _ratio(part: Any, whole: Any) -> Any:
+    return np.divide(part, whole, out=np.zeros(np.shape(part)), where=np.asarray(whole) > 0)
+
+
+@dataclass(frozen=True)
+class Counts:
+    """Each label against the rest."""
+
+    tp: Array
+    fp: Array
+    fn: Array
+    tn: Array
+
+    @classmethod
+    def of(cls, predictions: Predictions, weights: Array | None = None) -> "Counts":
+        """`weights` says how many times each row counts."""
+        truth, decided, width = predictions.truth, predictions.decided, len(predictions.labels)
+        weights = np.ones(len(truth)) if weights is None else weights
+        if predictions.multilabel:
+            tp, actual, chosen = (np.einsum("i,ij->j", weights, matrix) for matrix in (truth & decided, truth, decided))
+        else:
+            tp = np.bincount(truth, weights * (truth == decided), width)
+            actual, chosen = np.bincount(truth, weights, width), np.bincount(decided + 1, weights, width + 1)[1:]
+        return cls(tp, chosen - tp, actual - tp, weights.sum() - actual - chosen + tp)
+
+    @property
+    def occurs(self) -> Array:
+        """The labels that averages cover: those that are true of a row, or predicted for one."""
+        return np.greater(self.tp + self.fp + self.fn, 0)
+
+    def pooled(self) -> "Counts":
+        return Counts(self.tp.sum(), self.fp.sum(), self.fn.sum(), self.tn.sum())
+
+    def f_score(self, beta: float = 1) -> Any:
+        return _ratio((1 + beta**2) * self.tp, (1 + beta**2) * self.tp + beta**2 * self.fn + self.fp)
+
+    def macro(self, values: Array) -> float:
+        return float(_ratio(values[self.occurs].sum(), self.occurs.sum()))
+
+    def rates(self, beta: float | None) -> dict[str, Any]:
+        rates = {
+            "precision": _ratio(self.tp, self.tp + self.fp),
+            "recall": _ratio(self.tp, self.tp + self.fn),
+            "f1": self.f_score(),
+        }
+        return rates if beta is None else rates | {"fbeta": self.f_score(beta)}
+
+    def two_way_rates(self) -> dict[str, Any]:
+        tpr, tnr = _ratio(self.tp, self.tp + self.fn), _ratio(self.tn, self.tn + self.fp)
+        return {"tpr": tpr, "tnr": tnr, "g_mean": np.sqrt(tpr * tnr)}
+
+
+def headline(predictions: Predictions, weights: Array | None = None) -> dict[str, float]:
+    counts = Counts.of(predictions, weights)
+    return {
+        "accuracy": float(np.average(predictions.correct, weights=weights)),
+        "macro_f1": counts.macro(counts.f_score()),
+    }
+
+
+def measure(predictions: Predictions, beta: float | None = None, positive: str | None = None) -> Metrics:
+    counts = Counts.of(predictions)
+    support = counts.tp + counts.fn
+    rates, two_way = counts.rates(beta), counts.two_way_rates()
+    metrics: Metrics = {"n": len(predictions), **headline(predictions)}
+    metrics |= {f"macro_{name}": counts.macro(values) for name, values in (rates | two_way).items()}
+    metrics |= {f"micro_{name}": float(value) for name, value in counts.pooled().rates(beta).items()}
+    metrics |= {f"weighted_{name}": float(_ratio(values @ support, support.sum())) for name, values in rates.items()}
+    if beta is not None:
+        metrics["beta"] = beta
+    if predictions.multilabel:
+        metrics["exact_match"] = metrics["accuracy"]
+        metrics["hamming_loss"] = float(_ratio((counts.fp + counts.fn).sum(), predictions.truth.size))
+    metrics |= _open_world(predictions) | _of_scores(predictions)
+
+    tallies = {"support": support, **vars(counts)}
+    per_label = {
+        label_text(label): {name: float(values[k]) for name, values in (rates | two_way).items()}
+        | {name: int(values[k]) for name, values in tallies.items()}
+        for k, label in enumerate(predictions.labels)
+    }
+    if positive is not None:
+        name = _find_label(list(per_label), positive)
+        metrics["positive"] = {"label": name, **per_label[name]}
+    return metrics | {
+        "labels": predictions.labels,
+        "confusion": _confusion(predictions, counts),
+        "per_label": per_label,
+    }
+
+
+def _find_label(names: list[str], wanted: str) -> str:
+    for name in names:
+        if label_key(name) == label_key(wanted):
+            return name
+    raise NepError(
+        f"there is no label {shorten(wanted)}. Give --positive one of: {', '.join(map(shorten, names[:30]))}"
+    )
+
+
+def _confusion(predictions: Predictions, counts: Counts) -> Any:
+    if predictions.multilabel:
+        return np.stack([counts.tn, counts.fp, counts.fn, counts.tp], 1).astype(int).reshape(-1, 2, 2).tolist()
+    width = len(predictions.labels)
+    matrix = np.zeros((width, width + (not predictions.answered.all())), np.int32)
+    np.add.at(matrix, (predictions.truth, predictions.decided), 1)  # a null is -1, the last column
+    return matrix.tolist()
+
+
+def _open_world(predictions: Predictions) -> Metrics:
+    answered, correct = predictions.answered, predictions.correct
+    metrics = {"coverage": float(answered.mean()), "answered_accuracy": float(_ratio(correct.sum(), answered.sum()))}
+    unseen = predictions.measures.get("unseen", np.zeros(0)) > 0
+    if unseen.any():
+        metrics["unseen"] = int(unseen.sum())
+        metrics["unseen_rejected"] = float((~answered)[unseen].mean())
+        metrics["seen_accuracy"] = float(_ratio(correct.sum(), (~unseen).sum()))
+    return metrics
+
+
+def _of_scores(predictions: Predictions) -> Metrics:
+    measures, answered = predictions.measures, predictions.answered
+    metrics = {}
+    if "loss" in measures:
+        metrics["log_loss"] = float(measures["loss"].mean())
+        metrics["rmse"] = float(np.sqrt(measures["squared_error"].mean()))
+    if "confidence" in measures and answered.any() and not predictions.multilabel:
+        confidence = measures["confidence"][answered]
+        bins = (confidence * CALIBRATION_BINS).astype(int).clip(0, CALIBRATION_BINS - 1)
+        gaps = np.bincount(bins, predictions.correct[answered] - confidence)
+        metrics["calibration_error"] = float(np.abs(gaps).sum() / len(confidence))
+    return metrics

@@ -1,0 +1,1 @@
+"""From words and columns to the numbers that models read."""

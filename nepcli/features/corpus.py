@@ -1,0 +1,121 @@
+"""The corpus: everything that training needs from the records, unpruned and uncut."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from nepcli.arrays import Array, Strings, strings, to_numpy
+from nepcli.errors import NepError, UsageError, shorten
+from nepcli.features.columns import Column, cell
+from nepcli.features.labels import Labels, label_keys
+from nepcli.streams import jsonl
+from nepcli.streams.records import NOTE, Record, RecordReader
+from nepcli.text.recipe import Recipe
+from nepcli.text.stages import RecipeFollower
+from nepcli.text.tokens import Tokens
+
+_NEVER_COLUMNS = {
+    "label": "it is the answer, and a model would only copy it",
+    "text": "it is used as text already",
+    "tokens": "it is used as text already",
+    NOTE: "it is nep's own",
+}
+
+
+@dataclass(frozen=True)
+class Corpus:
+    recipe: Recipe
+    tokens: Tokens
+    labels: Labels
+    ids: Strings  # each row's `id` as JSON, or "" without one
+    columns: dict[str, Strings]
+
+    def __len__(self) -> int:
+        return len(self.tokens)
+
+    @cached_property
+    def hashes(self) -> Array:
+        return self.tokens.hashes()
+
+    @property
+    def copies(self) -> Array:
+        """A number a row, shared by rows with the same words. Empty texts are not copies."""
+        keys = np.where(self.tokens.lengths > 0, self.hashes, np.arange(len(self), dtype=np.uint64))
+        return to_numpy(pa.array(keys).dictionary_encode().indices)
+
+    def take(self, rows: Array) -> "Corpus":
+        columns = {name: cells.take(rows) for name, cells in self.columns.items()}
+        tokens = self.tokens.take(rows).trimmed()
+        return Corpus(self.recipe, tokens, self.labels.take(rows), self.ids.take(rows), columns)
+
+    def stubs(self) -> list[Record]:
+        """Records with the little that a corpus keeps of them: `id` and `label`."""
+        return [
+            ({"id": jsonl.decode(id.encode())} if id else {}) | ({} if label is None else {"label": label})
+            for id, label in zip(self.ids.to_pylist(), self.labels.values(), strict=True)
+        ]
+
+
+class CorpusBuilder:
+    """Checks records one by one, and makes a corpus of those that passed."""
+
+    def __init__(self, follower: RecipeFollower, columns: Sequence[str | Column], labelled: bool = True) -> None:
+        """Columns are names, or fitted columns that each record must suit. Prediction is not
+        `labelled`, so that no answer can depend on a label."""
+        self._follower = follower
+        self._fitted = [column for column in columns if isinstance(column, Column)]
+        self._names = list(dict.fromkeys(c.name if isinstance(c, Column) else c for c in columns))
+        self._labelled = labelled
+        self._absent = set(self._names)
+        for name in self._names:
+            if name in _NEVER_COLUMNS:
+                raise UsageError(f"{shorten(name)} cannot be a column: {_NEVER_COLUMNS[name]}.")
+
+    @classmethod
+    def fresh(cls, columns: Sequence[str] | None = None) -> "CorpusBuilder":
+        return cls(RecipeFollower(needs_text=not columns), columns or ())
+
+    def check(self, record: Record) -> None:
+        if self._labelled:
+            label_keys(record.get("label"))
+        if self._names:
+            cells = {name: cell(record.get(name), name) for name in self._names}
+            for column in self._fitted:
+                column.check(cells[column.name])
+            self._absent.difference_update(record)
+        self._follower.check(record)
+
+    def read(self, reader: RecordReader) -> Corpus:
+        corpus = self.build(reader.batches(self.check))
+        self.require_rows(len(corpus), reader)
+        return corpus
+
+    def require_rows(self, count: int, reader: RecordReader) -> None:
+        name = reader.sources.first.name
+        if not count:
+            raise NepError(f"{name}: there are no records. Did an earlier command fail?")
+        if self._absent:
+            missing = ", ".join(map(shorten, sorted(self._absent)))
+            raise NepError(f"{name}: no record has the field {missing}. Check the names of the columns.")
+
+    def build(self, batches: Iterable[list[Record]]) -> Corpus:
+        labels: list[Any] = []
+        ids = [strings([])]
+        cells: dict[str, list[str]] = {name: [] for name in self._names}
+
+        def passing() -> Iterator[list[Record]]:
+            for batch in batches:
+                if self._labelled:
+                    labels.extend([record.get("label") for record in batch])
+                    ids.append(strings([jsonl.encode(r["id"]) if "id" in r else b"" for r in batch]))
+                for name, column in cells.items():
+                    column.extend([cell(record.get(name), name) for record in batch])
+                yield batch
+
+        tokens = self._follower.tokens(passing())
+        columns = {name: strings(column) for name, column in cells.items()}
+        return Corpus(self._follower.recipe, tokens, Labels.from_values(labels), pa.concat_arrays(ids), columns)

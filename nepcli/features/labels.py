@@ -1,0 +1,183 @@
+"""Labels: which ones are the same, how each is spelled, and which rows carry them."""
+
+import logging
+import math
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property, lru_cache
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from nepcli.arrays import Array
+from nepcli.errors import BadRecord, NepError, shorten
+from nepcli.streams import limits
+
+log = logging.getLogger(__name__)
+
+Label: TypeAlias = str | int | float | bool
+NO_LABEL = -1
+LONGEST_LABEL = 1_000
+_INVISIBLE = re.compile("[\0\xad\u200b-\u200f\u2060\ufeff]")
+
+
+def label_text(label: Label | Decimal) -> str:
+    """A label as it is shown, and as a key in JSON."""
+    return str(label).lower() if isinstance(label, bool) else str(label)
+
+
+@lru_cache(maxsize=1 << 14, typed=True)
+def label_key(label: Label | Decimal) -> str:
+    """Labels with one key are one label. Spacing, case, invisible characters, Unicode form and JSON
+    type make no difference, so 1, 1.0 and "1" agree; "01" is another label. A blank key is no label."""
+    if isinstance(label, float | Decimal):
+        number = float(label)
+        if not math.isfinite(number):
+            raise BadRecord("the label is too large a number.")
+        label = int(number) if number.is_integer() else number
+    text = label_text(label)
+    if len(text) > LONGEST_LABEL:
+        raise BadRecord(f"the label is longer than {LONGEST_LABEL:,} characters. Is it the text?")
+    return " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", text).casefold()).split())
+
+
+def label_keys(value: Any, field: str = "label") -> list[str]:
+    """The keys in a field, which holds one label, a list of them or none. Anything else is a bad record."""
+    try:
+        items = value if type(value) is list else (value,)
+        return [key for item in items if item is not None and (key := label_key(item))]
+    except TypeError:  # unhashable, so a list or an object
+        raise BadRecord(f'"{field}" must be a string, a number, a boolean or a list of those.') from None
+
+
+class LabelTable:
+    """Numbers labels as they come, and at the end spells each the commonest way."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[str, int] = {}
+        self._spellings: list[Counter[tuple[type, Any]]] = []
+
+    def add(self, value: Any, votes: int = 1) -> int | list[int]:
+        """The number of a label that passed `label_keys`, NO_LABEL for a blank, or a list for a list."""
+        if type(value) is list:
+            return [number for item in value if (number := self._add_one(item, votes)) != NO_LABEL]
+        return self._add_one(value, votes)
+
+    def _add_one(self, value: Any, votes: int) -> int:
+        if value is None or not (key := label_key(value)):
+            return NO_LABEL
+        number = self._numbers.setdefault(key, len(self._numbers))
+        if number == len(self._spellings):
+            if number == limits.LABELS:
+                raise NepError(
+                    f"there are more than {limits.LABELS:,} different labels, which is the limit; the last is "
+                    f"{shorten(value)}. Is the label an id? Choose the field with: nep import --label"
+                )
+            self._spellings.append(Counter())
+        self._spellings[number][type(value), value] += votes
+        return number
+
+    def finish(self) -> tuple[list[Label], Array]:
+        """The labels in order, and each number's place among them. NO_LABEL maps to itself."""
+        names: list[Label] = []
+        merges = []
+        for spellings in self._spellings:
+            ranked = [value for (_, value), _ in spellings.most_common()]
+            names.append(float(ranked[0]) if isinstance(ranked[0], Decimal) else ranked[0])
+            if len(ranked) > 1:
+                merges.append(" = ".join(shorten(v) if isinstance(v, str) else label_text(v) for v in ranked[:5]))
+        if merges:
+            more = f"; and {len(merges) - 5} more" if len(merges) > 5 else ""
+            log.info(f"merged spellings of a label into the first: {'; '.join(merges[:5])}{more}")
+        order = sorted(range(len(names)), key=lambda number: _sort_key(names[number]))
+        return [names[number] for number in order], np.append(np.argsort(order), NO_LABEL).astype(np.int32)
+
+
+def _sort_key(label: Label) -> tuple[float, str]:
+    key = label_key(label)
+    return (float(key) if re.fullmatch(r"-?[0-9]{1,15}(\.[0-9]+)?", key) else math.inf), key
+
+
+def indicator(numbers: list[int | list[int]], places: Array) -> Array:
+    """Rows by labels, true where a row has the label. The arguments come from a LabelTable."""
+    check_size(len(numbers), len(places) - 1, "rows", "Use fewer of either.")
+    matrix = np.zeros((len(numbers), len(places)), bool)  # the spare last column takes NO_LABEL
+    lists = [row if isinstance(row, list) else [row] for row in numbers]
+    rows = np.repeat(np.arange(len(lists)), [len(row) for row in lists])
+    matrix[rows, places[[number for row in lists for number in row]]] = True
+    return np.ascontiguousarray(matrix[:, :-1])
+
+
+def check_size(count: int, labels: int, what: str, remedy: str) -> None:
+    if count * labels > limits.WEIGHTS:
+        raise NepError(f"{count:,} {what} by {labels:,} labels is past the limit of {limits.WEIGHTS:,}. {remedy}")
+
+
+@dataclass(frozen=True)
+class Labels:
+    """`y` holds a number a row, or for multi-label data a row of booleans."""
+
+    names: list[Label]
+    y: Array
+    labelled: Array
+
+    @classmethod
+    def from_values(cls, values: Iterable[Any]) -> "Labels":
+        table = LabelTable()
+        numbers = [table.add(value) for value in values]
+        names, places = table.finish()
+        if any(row for row in numbers if isinstance(row, list)):
+            # Among lists, an empty one says that no label applies.
+            return cls(names, indicator(numbers, places), np.array([row != NO_LABEL for row in numbers], bool))
+        y = places[[row if isinstance(row, int) else NO_LABEL for row in numbers]]
+        return cls(names, y, y != NO_LABEL)
+
+    @property
+    def multilabel(self) -> bool:
+        return self.y.ndim == 2
+
+    @cached_property
+    def counts(self) -> Array:
+        counts: Array = self.y.sum(0) if self.multilabel else np.bincount(self.y[self.labelled], None, len(self.names))
+        return counts
+
+    @property
+    def matrix(self) -> Array:
+        check_size(len(self.y), len(self.names), "rows", "Use fewer of either.")
+        return self.y if self.multilabel else self.y[:, None] == np.arange(len(self.names))
+
+    @property
+    def strata(self) -> Array:
+        """One label a row for stratifying: the rarest of several."""
+        if not self.multilabel:
+            return self.y
+        rarest_first = np.argsort(self.counts, kind="stable")
+        return np.where(self.y.any(1), rarest_first[self.y[:, rarest_first].argmax(1)], NO_LABEL)
+
+    def take(self, rows: Array) -> "Labels":
+        """Those rows, with only the labels that they have."""
+        part = Labels(self.names, self.y[rows], self.labelled[rows])
+        used = part.counts > 0
+        y = part.y[:, used] if self.multilabel else np.append(np.cumsum(used) - 1, NO_LABEL)[part.y]
+        return Labels([name for name, kept in zip(self.names, used, strict=True) if kept], y, part.labelled)
+
+    def values(self) -> list[Any]:
+        """Each row's label as a record would hold it."""
+        if self.multilabel:
+            rows = zip(self.y, self.labelled, strict=True)
+            return [[self.names[k] for k in np.flatnonzero(row)] if known else None for row, known in rows]
+        names = [*self.names, None]
+        return [names[number] for number in self.y.tolist()]
+
+
+def checked_names(names: Any) -> list[Label]:
+    """Label names from a file."""
+    if not (type(names) is list and len(names) <= limits.LABELS and all(isinstance(n, Label) for n in names)):
+        raise ValueError("its labels are malformed")
+    if len(set(label_keys(names))) != len(names):
+        raise ValueError("its labels repeat")
+    return names

@@ -1,0 +1,105 @@
+"""The vectors file: a matrix that SciPy opens, the corpus behind it, and the featurizer that made it."""
+
+import logging
+from dataclasses import dataclass, replace
+
+import numpy as np
+import scipy.sparse as sp
+
+from nepcli.features.corpus import Corpus, CorpusBuilder
+from nepcli.features.featurizer import Featurizer, Inputs, fit_transform
+from nepcli.features.labels import NO_LABEL, Labels, checked_names, label_text
+from nepcli.features.settings import FeatureSettings
+from nepcli.options import given, parse_settings, with_defaults
+from nepcli.streams.archives import Archive, expect, prefixed, string_arrays, write_archive
+from nepcli.streams.records import RecordReader
+from nepcli.streams.sinks import Sink
+from nepcli.text.tokens import Tokens
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Vectors:
+    corpus: Corpus
+    inputs: Inputs
+    asked: FeatureSettings  # what the user set, for those who fit the features again
+
+    @classmethod
+    def fit(cls, corpus: Corpus, settings: FeatureSettings) -> "Vectors":
+        vectors = cls(corpus, fit_transform(corpus, settings), settings)
+        log.info(f"{len(corpus):,} documents, {vectors.inputs.featurizer}")
+        return vectors
+
+    @classmethod
+    def like(cls, featurizer: Featurizer, owner: str, reader: RecordReader) -> "Vectors":
+        corpus = featurizer.builder(owner, labelled=True).read(reader)
+        log.info(f"{len(corpus):,} documents, {featurizer}, as in {owner}")
+        asked = replace(featurizer.settings, columns=tuple(corpus.columns) or None)
+        return cls(corpus, featurizer.transform(corpus), asked)
+
+    @classmethod
+    def read(cls, reader: RecordReader, settings: FeatureSettings) -> "Vectors":
+        """From records, or from a vectors file, whose features are fitted again only if `settings` asks."""
+        if not reader.sources.first.is_archive:
+            return cls.fit(CorpusBuilder.fresh(settings.columns).read(reader), settings)
+        vectors = cls.load(Archive(reader.sources.only(), "vectors"))
+        return cls.fit(vectors.corpus, with_defaults(settings, **given(vectors.asked))) if given(settings) else vectors
+
+    def save(self, sink: Sink) -> None:
+        corpus, matrix, featurizer = self.corpus, self.inputs.matrix, self.inputs.featurizer
+        arrays = {
+            "format": np.array(b"csr"),
+            "shape": np.array(matrix.shape),
+            "data": matrix.data,
+            "indices": matrix.indices,
+            "indptr": matrix.indptr,
+            "y": corpus.labels.y,
+            "classes": np.array([label_text(name) for name in corpus.labels.names], str),
+            "labelled": corpus.labels.labelled,
+            "tokens": corpus.tokens.ids,
+            "offsets": corpus.tokens.offsets,
+            "hashes": corpus.hashes,
+            **string_arrays("words", corpus.tokens.words),
+            **string_arrays("ids", corpus.ids),
+            **prefixed("features", featurizer.arrays()),
+        }
+        for number, cells in enumerate(corpus.columns.values()):
+            arrays |= string_arrays(f"columns.{number}", cells)
+        description = {
+            "labels": corpus.labels.names,
+            "multilabel": corpus.labels.multilabel,
+            "fields": list(corpus.columns),
+            "asked": given(self.asked),
+        }
+        write_archive(sink, "vectors", featurizer.describe() | description, arrays)
+
+    @classmethod
+    def load(cls, archive: Archive) -> "Vectors":
+        with archive.checking():
+            arrays, description = archive.arrays, archive.description
+            featurizer = Featurizer.load(description, arrays.under("features"))
+            words = arrays.strings("words")
+            ids = arrays.indices("tokens", len(words), None)
+            tokens = Tokens(words, ids, arrays.offsets("offsets", len(ids)))
+            rows = len(tokens)
+            expect(rows and arrays.read("shape", "iu", 2).tolist() == [rows, featurizer.width], "its shape is wrong")
+
+            names = checked_names(description["labels"])
+            labelled = arrays.read("labelled", "b", rows)
+            if description["multilabel"]:
+                y = arrays.read("y", "b", rows, len(names))
+            else:
+                y = arrays.indices("y", len(names), rows, start=NO_LABEL)
+                expect((labelled == (y != NO_LABEL)).all(), "y and labelled disagree")
+            columns = {name: arrays.strings(f"columns.{n}", rows) for n, name in enumerate(description["fields"])}
+            expect(all(column.name in columns for column in featurizer.columns), "a column is missing")
+            corpus = Corpus(featurizer.recipe, tokens, Labels(names, y, labelled), arrays.strings("ids", rows), columns)
+
+            data = arrays.floats("data", None)
+            indices = arrays.indices("indices", featurizer.width, len(data))
+            indptr = arrays.offsets("indptr", len(data), rows).astype(np.int32 if len(data) < 2**31 else np.int64)
+            matrix = sp.csr_array((data, indices, indptr), (rows, featurizer.width))
+            return cls(
+                corpus, featurizer.inputs_from(corpus, matrix), parse_settings(FeatureSettings, description["asked"])
+            )
