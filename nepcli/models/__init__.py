@@ -1,0 +1,1 @@
+"""Estimators: one small interface, one module a family."""

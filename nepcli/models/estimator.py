@@ -1,0 +1,93 @@
+"""What every model offers, and what it is given to learn from."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from nepcli.arrays import Array
+from nepcli.features.featurizer import Featurizer, Inputs
+from nepcli.models.settings import TrainSettings
+from nepcli.streams.archives import Arrays
+
+CLASS_WEIGHT_POWERS = {"none": 0.0, "soft": 0.7, "balanced": 1.0}
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Where a network's training stands."""
+
+    kind: str
+    epoch: int
+    epochs: int
+    done: float  # the share of all steps
+    seconds_left: float
+    figures: dict[str, float]  # loss and accuracy, and at an epoch's end those of the validation rows
+    epoch_ended: bool
+
+
+@dataclass
+class Watch:
+    """The caller's hold on a long run."""
+
+    on_progress: Callable[[Progress], None] = lambda _: None
+    deadline: float = float("inf")  # on the monotonic clock
+    survives_interrupt: bool = False  # Ctrl-C ends the learning but not the run
+    interrupted: bool = False
+
+    @property
+    def expired(self) -> bool:
+        return time.monotonic() > self.deadline
+
+
+@dataclass(frozen=True)
+class Task:
+    kind: str
+    settings: TrainSettings
+    inputs: Inputs
+    targets: Array  # rows by labels, true where a row has the label
+    multilabel: bool
+    rows: Array  # those to learn from
+    validation: Array  # those that may guide stopping, and nothing else
+    watch: Watch
+
+    @property
+    def seed(self) -> int:
+        return self.settings.seed or 0
+
+    def class_weights(self, default: str = "soft") -> Array:
+        """A weight for each label: 1 for one of average size, and more for rarer ones."""
+        counts = np.maximum(self.targets[self.rows].sum(0), 1)
+        weights: Array = (counts.mean() / counts) ** CLASS_WEIGHT_POWERS[self.settings.class_weight or default]
+        return weights.astype(np.float32)
+
+
+class Estimator(Protocol):
+    """A fitted model. It knows no label names, and no rule for making probabilities."""
+
+    @property
+    def settings(self) -> TrainSettings:
+        """Those in effect, defaults included."""
+
+    def scores(self, inputs: Inputs) -> Array:
+        """Rows by labels, roughly on the scale of logits."""
+
+    def arrays(self) -> dict[str, Array]: ...
+
+
+@dataclass(frozen=True)
+class Fitted:
+    estimator: Estimator
+    history: list[dict[str, Any]]  # a network's figures for each epoch
+
+
+class Family(Protocol):
+    """A module that makes one or more kinds of estimator."""
+
+    def fit(self, task: Task) -> Fitted: ...
+
+    def load(
+        self, kind: str, settings: TrainSettings, arrays: Arrays, featurizer: Featurizer, labels: int
+    ) -> Estimator: ...

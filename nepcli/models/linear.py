@@ -1,0 +1,119 @@
+"""The default model: a linear SVM on terms weighed by how well they tell labels apart, leaning on
+naive Bayes when the documents are short. Other linear kinds share its estimator."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+
+from nepcli.arrays import Array, Sparse, scale_to_unit_rows
+from nepcli.features.featurizer import Featurizer, Inputs
+from nepcli.features.labels import check_size
+from nepcli.models import hinge
+from nepcli.models.estimator import Fitted, Task
+from nepcli.models.settings import TrainSettings
+from nepcli.options import with_defaults
+from nepcli.streams.archives import Arrays
+
+COLUMN_SCALE = 0.5  # a standardised column beside a text of length one
+LOGITS_PER_MARGIN = 4.0
+
+
+@dataclass(frozen=True)
+class LinearModel:
+    settings: TrainSettings
+    weights: Array  # terms and columns, by labels
+    bias: Array
+    emphasis: Array | None = None  # a weight for each term, applied before rows are scaled to length one
+
+    def prepare(self, inputs: Inputs) -> Sparse:
+        """The matrix that the weights multiply."""
+        if self.emphasis is None:
+            return inputs.matrix
+        bag = inputs.bag
+        return emphasise(
+            sp.csr_array((bag.data.copy(), bag.indices, bag.indptr), bag.shape), self.emphasis, inputs.columns
+        )
+
+    def scores(self, inputs: Inputs) -> Array:
+        scores: Array = self.prepare(inputs) @ self.weights + self.bias
+        return scores
+
+    def arrays(self) -> dict[str, Array]:
+        arrays = {"weights": self.weights.astype(np.float16), "bias": self.bias}
+        return arrays if self.emphasis is None else arrays | {"emphasis": self.emphasis.astype(np.float16)}
+
+
+def halved(values: Array) -> Array:
+    """Rounded to the half precision of a model file, so that a saved model scores as the live one did."""
+    return np.ascontiguousarray(values.clip(-6e4, 6e4).astype(np.float16), np.float32)
+
+
+def load(kind: str, settings: TrainSettings, arrays: Arrays, featurizer: Featurizer, labels: int) -> LinearModel:
+    emphasis = arrays.floats("emphasis", len(featurizer.vocabulary)) if "emphasis" in arrays else None
+    weights = arrays.floats("weights", featurizer.width, labels)
+    return LinearModel(settings, weights, arrays.floats("bias", labels), emphasis)
+
+
+def fit(task: Task) -> Fitted:
+    settings = with_defaults(task.settings, cost=0.7, class_weight="soft")
+    labels = task.targets.shape[1]
+    check_size(task.inputs.featurizer.width, labels, "terms", "Lower --max-features.")
+    rows = np.random.default_rng(task.seed).permutation(task.rows)
+    bag, columns, targets = task.inputs.bag[rows], task.inputs.columns[rows], task.targets[rows]
+    emphasis = term_emphasis(bag, targets)
+    matrix = emphasise(bag, emphasis, columns)
+
+    # Scores start from "no" as far as most labels are, which serves text as an intercept.
+    offset = float(2 * targets.mean() - 1)
+    costs = np.float32(settings.cost or 1) * np.where(targets, task.class_weights(), np.float32(1))
+    tolerance = hinge.TOLERANCE
+    if columns.size:  # dense inputs need a real intercept, and a closer solution
+        matrix, tolerance = sp.hstack([matrix, sp.csr_array(np.ones((len(rows), 1), np.float32))], format="csr"), 0.005
+    weights = hinge.solve(matrix, targets, costs, offset, task.seed, tolerance, lambda: task.watch.expired)
+    bias = np.full(labels, offset, np.float32)
+    if columns.size:
+        weights, bias = weights[:-1], bias + weights[-1]
+    elif not task.multilabel:
+        _lean_on_bayes(weights, matrix, targets, task.inputs.words.tokens.lengths[rows].mean())
+    weights *= LOGITS_PER_MARGIN
+    return Fitted(LinearModel(settings, halved(weights), bias * LOGITS_PER_MARGIN, emphasis), [])
+
+
+def emphasise(bag: Sparse, emphasis: Array, columns: Array) -> Sparse:
+    """Weigh and rescale `bag` in place, and put the columns beside it."""
+    scale_to_unit_rows(bag, emphasis)
+    return sp.hstack([bag, sp.csr_array(columns * COLUMN_SCALE)], format="csr") if columns.shape[1] else bag
+
+
+def term_emphasis(bag: Sparse, targets: Array, power: float = 0.2) -> Array:
+    """More for a term that keeps to a few labels than for one spread over all, and none for one
+    that these rows lack, so that held-out rows are scored just as new documents will be."""
+    labels = targets.shape[1]
+    presence = sp.csr_array((np.ones(bag.nnz, np.float32), bag.indices, bag.indptr), bag.shape)
+    shares = presence.T @ targets.astype(np.float32)
+    seen = np.einsum("ij->i", shares) > 0
+    totals = np.einsum("ij->j", shares) + 1
+    shares *= totals.mean() / totals  # as if the labels were of one size
+    shares += 0.5
+    shares /= np.einsum("ij->i", shares)[:, None]
+    information = np.log(labels) + np.einsum("ij,ij->i", shares, np.log(shares))
+    return halved(seen * (information.clip(0) + 0.02) ** power)
+
+
+def _lean_on_bayes(weights: Array, matrix: Sparse, targets: Array, mean_length: float) -> None:
+    """Add naive Bayes's log-ratios to the weights. In a headline each word is fresh evidence, as
+    Bayes assumes; in an article words repeat one another, and the SVM does better alone."""
+    share = min(0.8, 16 / max(mean_length, 1))
+    if share < 0.1:
+        return
+    sizes = np.maximum(targets.sum(0), 1)
+    ratios = matrix.T @ (targets * (sizes.mean() / sizes)).astype(np.float32)
+    ratios += 0.03
+    ratios /= np.einsum("ij->j", ratios)
+    np.log(ratios, out=ratios)
+    ratios -= ratios.mean(1, keepdims=True)
+    sample = matrix[:2000]
+    if (spread := (sample @ ratios).std()) > 1e-6:
+        ratios *= share * (sample @ weights).std() / spread
+        weights += ratios

@@ -1,0 +1,1 @@
+"""The networks. Nothing outside this package imports Keras."""

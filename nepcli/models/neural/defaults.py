@@ -1,0 +1,41 @@
+"""Each network's settings, where the user gave none."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from nepcli.models.estimator import Task
+from nepcli.models.settings import TrainSettings
+from nepcli.options import with_defaults
+
+RECURRENT = ("rnn", "lstm", "gru")
+LEARNING_RATES = {"adam": 0.003, "rmsprop": 0.002, "adagrad": 0.03, "sgd": 0.1}
+FEWEST_STEPS = 400  # a small corpus needs many epochs to make this many
+
+
+def resolve(task: Task, on_gpu: bool, pretrained_width: int | None) -> TrainSettings:
+    settings, rows = task.settings, len(task.rows)
+    aided = not settings.plain
+    batch_size = settings.batch_size or int(np.clip(2 ** round(math.log2(rows**0.5)), 16, 512 if on_gpu else 256))
+    optimizer = settings.optimizer or "adam"
+    defaults: dict[str, Any] = {
+        "batch_size": batch_size,
+        "epochs": int(np.clip(math.ceil(FEWEST_STEPS * batch_size / rows), 2, 30)),
+        "optimizer": optimizer,
+        "lr": LEARNING_RATES[optimizer],
+        "dropout": 0.3 if aided else 0.0,
+        "class_weight": "soft" if aided else "none",
+        "clip": 1.0 if aided else None,
+        "embedding_dim": pretrained_width,
+        "hidden": (128,) if task.kind == "mlp" else (64,),
+    }
+    if task.kind != "mlp":
+        longest = int(np.quantile(task.inputs.words.tokens.lengths[task.rows], 0.98))
+        defaults |= {
+            "embedding_dim": pretrained_width or 64,
+            # The whole document also reaches an aided network as a bag, so order is needed only for its opening.
+            "max_length": min(max(longest, 16), (64 if aided else 200) * (4 if settings.conv else 1)),
+            "pool": "both" if aided else "last" if task.kind in RECURRENT else "max" if task.kind == "cnn" else "mean",
+        }
+    return with_defaults(settings, **defaults)

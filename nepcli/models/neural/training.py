@@ -1,0 +1,140 @@
+"""The training loop: progress, early stopping, time limits, and the guard against NaN."""
+
+import logging
+import math
+import signal
+import time
+from collections.abc import Callable
+from typing import Any
+
+import keras
+import numpy as np
+
+from nepcli.arrays import Array
+from nepcli.errors import Diverged, Stopped
+from nepcli.models.estimator import Progress, Task
+from nepcli.models.neural.batches import Batch, Batcher
+from nepcli.models.neural.network import STEADY_SHAPES, Network, compiled
+from nepcli.models.neural.optimizers import make_optimizer
+
+log = logging.getLogger(__name__)
+
+SMOOTH = 0.0
+
+
+class Trainer:
+    def __init__(self, network: Network, task: Task) -> None:
+        """The task's settings are complete."""
+        self._network, self._task, self._settings = network, task, task.settings
+        self._batcher = Batcher(task.inputs, task.settings, STEADY_SHAPES)
+        self._rng = np.random.default_rng(task.seed)
+        self._epochs, self._batch_size = task.settings.epochs or 1, task.settings.batch_size or 1
+        self._steps = self._epochs * math.ceil(len(task.rows) / self._batch_size)
+        self._steps_done = 0
+        self._row_weights = np.ones(len(task.targets), np.float32)
+        if not task.multilabel:  # there, thresholds look after rare labels
+            self._row_weights = task.class_weights()[task.targets.argmax(1)]
+            self._row_weights /= self._row_weights[task.rows].mean()
+        self._step = self._compile()
+        self._started = time.monotonic()
+        self.history: list[dict[str, float]] = []
+
+    def _example(self, rows: Array) -> tuple[Batch, Array, Array]:
+        batch = self._batcher.batch(rows, None if self._settings.plain else self._rng)
+        return batch, self._task.targets[rows].astype(np.float32), self._row_weights[rows]
+
+    def _compile(self) -> Callable[[Any], Any]:
+        network, example = self._network, self._example(self._task.rows[:2])
+        logits = network(example[0])
+        if self._task.multilabel:
+            loss, accuracy = (
+                keras.losses.BinaryCrossentropy(True),
+                keras.metrics.BinaryAccuracy("accuracy", threshold=0),
+            )
+        else:
+            loss, accuracy = (
+                keras.losses.CategoricalCrossentropy(True, SMOOTH),
+                keras.metrics.CategoricalAccuracy("accuracy"),
+            )
+        optimizer = make_optimizer(self._settings, self._steps)
+        # XLA slows recurrent layers on a CPU, and would compile again for every length.
+        network.compile(optimizer, loss, metrics=[accuracy], jit_compile=STEADY_SHAPES, auto_scale_loss=False)
+        optimizer.build(network.trainable_variables)
+        network.compute_metrics(example[0], example[1], logits)  # builds them, so that they can be reset
+
+        def step(data: Any) -> Any:
+            network.reset_metrics()  # as train_on_batch does
+            return network.train_step(data)
+
+        return compiled(step, lambda data: network.train_on_batch(*data, return_dict=True), example)
+
+    def run(self) -> None:
+        """Leave the network with its best weights, or with its last if it is plain."""
+        watch, network = self._task.watch, self._network
+        chooses = len(self._task.validation) > 0 and not self._settings.plain
+        best_weights, best, lowest_loss, stale = None, (-math.inf, 0.0), math.inf, 0
+        try:
+            for epoch in range(1, self._epochs + 1):
+                figures = self._train_epoch(epoch) | self._validate(epoch)
+                self.history.append({"epoch": epoch, **figures, "seconds": time.monotonic() - self._started})
+                self._report(epoch, figures, ended=True)
+                if chooses:
+                    # A network grows overconfident, and its loss rises, while its answers still improve.
+                    loss = figures["validation_loss"]
+                    merit = (0 if self._task.multilabel else figures["validation_accuracy"], -loss)
+                    stale = 0 if merit > best or loss < lowest_loss else stale + 1
+                    lowest_loss = min(loss, lowest_loss)
+                    if merit > best:
+                        best, best_weights = merit, network.get_weights() if epoch < self._epochs else None
+                if stale >= max(3, min(self._epochs // 3, 10)) and epoch < self._epochs:
+                    log.info(f"stopped early: no gain on the validation rows in {stale} epochs")
+                    break
+                if watch.expired and self._steps_done < self._steps:
+                    log.info("stopped: the time is up")
+                    break
+        except Stopped as stop:
+            if stop.signal != signal.SIGINT or not watch.survives_interrupt or not self._steps_done:
+                raise
+            watch.interrupted = True
+        if best_weights is not None:
+            network.set_weights(best_weights)
+
+    def _train_epoch(self, epoch: int) -> dict[str, float]:
+        batches = self._batcher.shuffled(self._task.rows, self._batch_size, self._rng)
+        totals, figures = np.zeros(2), {}
+        for number, rows in enumerate(batches, 1):
+            logs = self._step(self._example(rows))
+            totals += [self._finite(float(logs["loss"]), epoch), float(logs["accuracy"])]
+            figures = dict(zip(("loss", "accuracy"), (totals / number).tolist(), strict=True))
+            self._steps_done += 1
+            self._report(epoch, figures)
+            if self._task.watch.expired:
+                break
+        return figures
+
+    def _validate(self, epoch: int) -> dict[str, float]:
+        rows = self._task.validation
+        if not len(rows):
+            return {}
+        logits, targets = self._network.score(self._batcher, rows), self._task.targets[rows]
+        self._finite(float(np.abs(logits).max()), epoch)
+        if self._task.multilabel:
+            loss, right = np.logaddexp(0, np.where(targets, -logits, logits)), (logits > 0) == targets
+        else:
+            loss, right = np.logaddexp.reduce(logits, 1) - logits[targets], logits.argmax(1) == targets.argmax(1)
+        return {"validation_loss": float(loss.mean(dtype=float)), "validation_accuracy": float(right.mean())}
+
+    def _finite(self, value: float, epoch: int) -> float:
+        if not math.isfinite(value):
+            raise diverged(self._settings, f"the loss became NaN or infinite in epoch {epoch}")
+        return value
+
+    def _report(self, epoch: int, figures: dict[str, float], ended: bool = False) -> None:
+        now, done = time.monotonic(), self._steps_done / self._steps
+        left = max(0, min((now - self._started) * (1 / done - 1), self._task.watch.deadline - now))
+        self._task.watch.on_progress(Progress(self._task.kind, epoch, self._epochs, done, left, figures, ended))
+
+
+def diverged(settings: Any, what: str) -> Diverged:
+    clip = "" if settings.clip else ", add --clip 1"
+    return Diverged(f"{what}, so there is no model. Lower --lr from {settings.lr:g}{clip}, or use fewer layers.")

@@ -1,0 +1,73 @@
+"""The options of `train`."""
+
+from dataclasses import dataclass
+
+from nepcli.errors import UsageError
+from nepcli.models.registry import DEFAULT_KIND, KINDS, refuse_unused
+from nepcli.options import FRACTION, PATH, POSITIVE, SWITCH, given, list_of, one_of, option, whole
+
+SEED = whole(0)
+
+
+@dataclass(frozen=True)
+class TrainSettings:
+    model: tuple[str, ...] | None = option(
+        list_of(one_of(*KINDS), "KIND", "+"),
+        f"One of {', '.join(KINDS)}. Given several times, the models are blended. Default: linear.",
+        short="-m",
+    )
+    seed: int | None = option(SEED, "Seeds the split and the training. Default: 0.")
+    validation_size: float | None = option(
+        FRACTION,
+        "The share of rows held out to stop, calibrate and score the model. "
+        "Default: 0.1, or for a quick model on a small corpus, every row in turn.",
+    )
+    class_weight: str | None = option(
+        one_of("none", "soft", "balanced"), "How far rare labels are weighed up. Default: soft."
+    )
+    max_time: float | None = option(POSITIVE, "Stop learning after X seconds, and keep the best so far.")
+
+    cost: float | None = option(POSITIVE, "linear, svm, logreg: the C of the loss. Higher fits more closely.")
+    neighbors: int | None = option(whole(), "knn: how many documents vote.")
+    vote: str | None = option(
+        one_of("majority", "weighted"), "knn: one vote each, or by similarity and class size. Default: weighted."
+    )
+    trees: int | None = option(whole(1, 10_000), "forest: how many trees.")
+
+    lr: float | None = option(POSITIVE, "Networks: the highest learning rate.")
+    epochs: int | None = option(whole(), "Networks: the most passes over the rows. Default: by corpus size.")
+    batch_size: int | None = option(whole(), "Networks: rows in a step. Default: by corpus size and device.")
+    optimizer: str | None = option(one_of("sgd", "adam", "rmsprop", "adagrad"), "Networks. Default: adam.")
+    hidden: tuple[int, ...] | None = option(
+        list_of(whole(1, 8192), "SIZES", "x"), "Networks: the width of each layer, such as 256,128."
+    )
+    dropout: float | None = option(FRACTION, "Networks: the share of units dropped in training.")
+    batch_norm: bool | None = option(SWITCH, "Networks: normalise after each layer.")
+    clip: float | None = option(POSITIVE, "Networks: the longest gradient allowed.")
+    plain: bool | None = option(
+        SWITCH,
+        "Networks: turn off every aid (schedule, clipping, early stopping, class weights, informed "
+        "initialisation, extra pooling), so that a paper's settings run as given.",
+    )
+    device: str | None = option(one_of("auto", "cpu", "gpu"), "Networks. Default: auto, a GPU if there is one.")
+    embeddings: str | None = option(PATH, "Networks: start from word vectors in word2vec's text format.")
+    freeze_embeddings: bool | None = option(SWITCH, "Networks: hold those vectors fixed.")
+    embedding_dim: int | None = option(whole(1, 4096), "Sequence networks: the width of a word's vector.")
+    max_length: int | None = option(whole(1, 100_000), "Sequence networks: the tokens read in order.")
+    pool: str | None = option(
+        one_of("last", "mean", "max", "both"), "Sequence networks: how steps become one vector. Default: both."
+    )
+    bidirectional: bool | None = option(SWITCH, "rnn, lstm, gru: read backwards too.")
+    conv: int | None = option(
+        whole(1, 8192), "rnn, lstm, gru: first apply N convolution filters and pool, which quarters the steps."
+    )
+
+    @property
+    def kinds(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self.model or [DEFAULT_KIND]))
+
+    def check(self) -> None:
+        """Refuse settings that would do nothing, before any input is read."""
+        refuse_unused(self.kinds, given(self))
+        if self.freeze_embeddings and not self.embeddings:
+            raise UsageError("--freeze-embeddings needs --embeddings FILE.")

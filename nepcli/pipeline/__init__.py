@@ -1,0 +1,1 @@
+"""The classifier: training, calibration, decisions and the model file."""

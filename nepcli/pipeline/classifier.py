@@ -1,0 +1,127 @@
+"""The classifier, and the file that holds it."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import msgspec
+
+from nepcli.arrays import Array
+from nepcli.errors import NepError
+from nepcli.evaluation.metrics import headline
+from nepcli.evaluation.predictions import Predictions
+from nepcli.features.featurizer import Featurizer, Inputs
+from nepcli.features.labels import Label, checked_names
+from nepcli.models.estimator import Estimator
+from nepcli.models.registry import KINDS
+from nepcli.models.settings import TrainSettings
+from nepcli.options import given, parse_settings
+from nepcli.pipeline.calibration import Calibration
+from nepcli.pipeline.decisions import Answers, Rule
+from nepcli.pipeline.familiarity import familiarity, trust
+from nepcli.streams.archives import Archive, expect, prefixed, write_archive
+from nepcli.streams.sinks import Sink
+from nepcli.streams.sources import Source
+
+
+@dataclass(frozen=True)
+class Member:
+    kind: str
+    estimator: Estimator
+    history: list[dict[str, float]]
+
+
+@dataclass(frozen=True)
+class Training:
+    rows: int  # the labelled ones
+    seconds: float
+    out_of_fold: bool
+
+
+@dataclass(frozen=True)
+class Classifier:
+    featurizer: Featurizer
+    labels: list[Label]
+    members: list[Member]
+    calibration: Calibration
+    rule: Rule
+    scripts: dict[str, float]
+    training: Training
+    validation: Predictions
+
+    @property
+    def kind(self) -> str:
+        return "+".join(member.kind for member in self.members)
+
+    def __str__(self) -> str:
+        training, validation = self.training, self.validation
+        done = f"{self.kind} model of {len(self.labels)} labels from {training.rows:,} rows in {training.seconds:.1f} s"
+        if not len(validation):
+            return f"{done}; no rows were held out, so its scores are not calibrated"
+        figures = headline(validation)
+        rows = f"{len(validation):,} {'out-of-fold' if training.out_of_fold else 'validation'} rows"
+        return f"{done}; accuracy {figures['accuracy']:.3f} and macro-F1 {figures['macro_f1']:.3f} on {rows}"
+
+    def scores(self, inputs: Inputs) -> list[Array]:
+        return [member.estimator.scores(inputs) for member in self.members]
+
+    def answer(self, inputs: Inputs, min_score: float = 0, reject_rate: float = 0) -> Answers:
+        if reject_rate and not len(self.validation):
+            raise NepError("--reject-rate needs a model trained with validation rows, and this one had none.")
+        scores = self.scores(inputs)
+        probabilities, familiar = self.calibration.probabilities(scores), familiarity(scores, self.calibration)
+        return self.rule.decide(probabilities, familiar, trust(inputs, self.scripts), min_score, reject_rate)
+
+    def save(self, sink: Sink) -> None:
+        description = {
+            "labels": self.labels,
+            "multilabel": self.calibration.multilabel,
+            "members": [
+                {"kind": member.kind, "settings": given(member.estimator.settings), "history": member.history}
+                for member in self.members
+            ],
+            "scripts": self.scripts,
+            "training": self.training,
+        }
+        arrays = prefixed("features", self.featurizer.arrays())
+        for number, member in enumerate(self.members):
+            arrays |= prefixed(f"members.{number}", member.estimator.arrays())
+        arrays |= prefixed("calibration", self.calibration.arrays())
+        arrays |= prefixed("rule", self.rule.arrays())
+        arrays |= prefixed("validation", self.validation.arrays())
+        write_archive(sink, "model", self.featurizer.describe() | description, arrays)
+
+    @classmethod
+    def load(cls, archive: Archive) -> "Classifier":
+        with archive.checking():
+            arrays, description = archive.arrays, archive.description
+            featurizer = Featurizer.load(description, arrays.under("features"))
+            labels, multilabel = checked_names(description["labels"]), bool(description["multilabel"])
+            expect(labels and description["members"], "it has no labels, or no members")
+
+            def member(number: int, saved: Any) -> Member:
+                kind, settings = saved["kind"], parse_settings(TrainSettings, saved["settings"])
+                own = arrays.under(f"members.{number}")
+                estimator = KINDS[kind].family.load(kind, settings, own, featurizer, len(labels))
+                return Member(kind, estimator, msgspec.convert(saved["history"], list[dict[str, int | float]]))
+
+            members = [member(number, saved) for number, saved in enumerate(description["members"])]
+            validation = Predictions.load(arrays.under("validation"), labels, multilabel)
+            return cls(
+                featurizer,
+                labels,
+                members,
+                Calibration.load(arrays.under("calibration"), len(members), len(labels), multilabel),
+                Rule.load(arrays.under("rule"), len(labels), multilabel, len(validation) > 0),
+                msgspec.convert(description["scripts"], dict[str, Annotated[float, msgspec.Meta(ge=0, le=1)]]),
+                msgspec.convert(description["training"], Training),
+                validation,
+            )
+
+
+def load_validation(source: Source) -> Predictions:
+    validation = Classifier.load(Archive(source, "model")).validation
+    if not len(validation):
+        raise NepError(
+            f"{source.name}: the model had no validation rows. Score it with: nep predict MODEL FILE | nep eval"
+        )
+    return validation

@@ -1,0 +1,153 @@
+"""Prediction on streams: records or vectors in, the same records with answers out."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nepcli.errors import BadRecord, NepError
+from nepcli.features.featurizer import Featurizer, Inputs
+from nepcli.features.labels import Label, label_key, label_keys, label_text
+from nepcli.features.vectors import Vectors
+from nepcli.options import flag, spell
+from nepcli.pipeline.classifier import Classifier
+from nepcli.pipeline.decisions import Answers
+from nepcli.streams.archives import Archive
+from nepcli.streams.records import NOTE, Record, RecordReader, note_of, set_aside
+from nepcli.text.stages import BATCH_BYTES
+
+# Every field that a prediction may write. Later stages trust these names, so a user's own move aside.
+FIELDS = frozenset(["pred", "score", "scores", "top", "why", "neighbors", "fold"])
+_TRUSTED = frozenset(["pred", "score", "scores"])
+BATCH_CELLS = 1 << 21  # rows by labels
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user asks of each answer."""
+
+    scores: bool = False
+    top_k: int | None = None
+    min_score: float = 0
+    reject_rate: float = 0
+    explain: int | None = None
+
+
+def predict(classifier: Classifier, reader: RecordReader, request: Request) -> Iterator[list[Record]]:
+    featurizer = classifier.featurizer
+    most_rows = max(1, BATCH_CELLS // (len(classifier.labels) * (8 if request.scores else 1)))
+    if reader.sources.first.is_archive:
+        archive = Archive(reader.sources.only(), "vectors")
+        vectors = Vectors.load(archive)
+        _require_same_features(vectors.inputs.featurizer, featurizer, archive.name)
+        with archive.checking():
+            stubs = vectors.corpus.stubs()
+        for start in range(0, len(stubs), most_rows):
+            records = stubs[start : start + most_rows]
+            yield answer_records(classifier, records, vectors.inputs.take(start + np.arange(len(records))), request)
+        return
+
+    builder = featurizer.builder("the model", labelled=False)
+    # Character n-grams make a batch's matrix some ten times as large.
+    size = BATCH_BYTES // (8 if "char" in featurizer.vocabulary.pieces else 1)
+    for batch in reader.batches(builder.check, size):
+        for start in range(0, len(batch), most_rows):
+            records = batch[start : start + most_rows]
+            yield answer_records(classifier, records, featurizer.transform(builder.build([records])), request)
+
+
+def answer_records(classifier: Classifier, records: list[Record], inputs: Inputs, request: Request) -> list[Record]:
+    answers = classifier.answer(inputs, request.min_score, request.reject_rate)
+    fields = answer_fields(answers, classifier.labels, request)
+    if request.explain:
+        from nepcli.pipeline.explanation import explain
+
+        fields |= explain(classifier, records, inputs, answers, request.explain)
+    annotate(records, fields, classifier.labels)
+    return records
+
+
+def answer_fields(answers: Answers, labels: list[Label], request: Request) -> dict[str, list[Any]]:
+    """Each field's value for every row."""
+    probabilities = answers.probabilities
+    pred: list[Any]
+    if answers.decided.ndim == 2:
+        pred = [[] if answered else None for answered in answers.answered.tolist()]
+        rows, chosen = np.nonzero(answers.decided)
+        best_first = np.argsort(-probabilities[rows, chosen], kind="stable")
+        for row, number in zip(rows[best_first].tolist(), chosen[best_first].tolist(), strict=True):
+            pred[row].append(labels[number])
+    else:
+        names = [*labels, None]
+        pred = [names[number] for number in answers.decided.tolist()]
+    fields: dict[str, list[Any]] = {"pred": pred, "score": answers.confidence.tolist()}
+    if request.top_k:
+        ranked = np.argsort(-probabilities, axis=1, kind="stable")[:, : request.top_k]
+        pairs = zip(
+            ranked.tolist(), np.take_along_axis(probabilities, ranked, 1).tolist(), fields["score"], strict=True
+        )
+        fields["top"] = [
+            [{"label": labels[number], "score": score} for number, score in zip(numbers, scores, strict=True) if best]
+            for numbers, scores, best in pairs
+        ]
+    if request.scores:
+        keys = [label_text(label) for label in labels]
+        fields["scores"] = [dict(zip(keys, row, strict=True)) for row in probabilities.tolist()]
+    return fields
+
+
+def annotate(records: list[Record], fields: dict[str, list[Any]], labels: list[Label]) -> None:
+    """Write the fields, in place of any earlier prediction."""
+    known = {label_key(label) for label in labels}
+    fresh = {"predicted": list(fields)}
+    needed = _TRUSTED | set(fields)
+    for record in records:
+        note: Record = fresh
+        if NOTE in record:
+            note = dict(note_of(record))
+            earlier = note.pop("predicted", None)
+            for name in FIELDS.intersection(map(str, earlier if isinstance(earlier, list) else ())):
+                record.pop(name, None)
+            note.pop("unseen", None)
+            note |= fresh
+            del record[NOTE]
+        if not needed.isdisjoint(record):
+            for name in [name for name in record if name in needed]:
+                set_aside(record, name)
+        record[NOTE] = note | {"unseen": True} if _is_unseen(record.get("label"), known) else note
+    for name, values in fields.items():
+        for record, value in zip(records, values, strict=True):
+            record[name] = value
+    for record in records:
+        record[NOTE] = record.pop(NOTE)  # last, where it is least in the way
+
+
+def _is_unseen(label: Any, known: set[str]) -> bool:
+    """Only `eval` reads this, to tell how many documents of unknown kinds were turned away."""
+    try:
+        keys = label_keys(label)
+    except BadRecord:
+        return False
+    return bool(keys) and known.isdisjoint(keys)
+
+
+def _require_same_features(found: Featurizer, wanted: Featurizer, name: str) -> None:
+    ours, theirs = wanted.arrays(), found.arrays()
+    differences = [
+        f"{flag(setting)} {spell(value)}, not {spell(getattr(wanted.settings, setting))}"
+        for setting, value in vars(found.settings).items()
+        if setting in ("features", "weighting") and value != getattr(wanted.settings, setting)
+    ]
+    if found.recipe != wanted.recipe:
+        differences.insert(0, f'"{found.recipe}", not "{wanted.recipe}"')
+    if found.columns != wanted.columns:
+        differences.append("other columns")
+    same_terms = ours.keys() == theirs.keys() and all(np.array_equal(ours[key], theirs[key]) for key in ours)
+    if not same_terms or found.vocabulary.pair_window != wanted.vocabulary.pair_window:
+        differences.append("another vocabulary")
+    if differences:
+        raise NepError(
+            f"{name}: these vectors do not suit the model: they were made with {'; '.join(differences)}. "
+            "Send the records themselves, or use: nep vectorize --like MODEL"
+        )

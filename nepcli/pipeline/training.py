@@ -1,0 +1,106 @@
+"""Training: hold rows out, fit each member, and learn from the held-out rows how far to believe them."""
+
+import logging
+import time
+from dataclasses import replace
+
+import numpy as np
+
+from nepcli.arrays import Array
+from nepcli.errors import NepError, shorten
+from nepcli.evaluation.splits import partition, spare_rare_labels
+from nepcli.features.corpus import Corpus
+from nepcli.features.featurizer import Inputs
+from nepcli.features.labels import Labels
+from nepcli.models.estimator import Fitted, Task, Watch
+from nepcli.models.registry import KINDS, unused
+from nepcli.models.settings import TrainSettings
+from nepcli.options import given
+from nepcli.parallel import thread_map
+from nepcli.pipeline.calibration import Calibration
+from nepcli.pipeline.classifier import Classifier, Member, Training
+from nepcli.pipeline.decisions import Rule
+from nepcli.pipeline.familiarity import familiarity, learnt_scripts, trust
+
+log = logging.getLogger(__name__)
+
+VALIDATION_SIZE = 0.1
+FOLDS = 5
+# Below this many rows a tenth is too few to calibrate on. Thresholds are tuned label by label, and need more.
+SMALL_CORPUS, SMALL_MULTILABEL_CORPUS = 5_000, 50_000
+NO_ROWS = np.zeros(0, np.int64)
+
+
+def train(corpus: Corpus, inputs: Inputs, settings: TrainSettings, watch: Watch | None = None) -> Classifier:
+    started, watch = time.monotonic(), watch or Watch()
+    labels = corpus.labels
+    check_labels(labels, settings)
+    targets, labelled = labels.matrix, np.flatnonzero(labels.labelled)
+    if len(labelled) < len(corpus):
+        log.info(f"left out {len(corpus) - len(labelled):,} rows without a label")
+    folds = _validation_folds(corpus, targets, labelled, settings)
+    held = np.concatenate([NO_ROWS, *folds])
+
+    members, scores = [], []
+    # Quick members go first, so that a network may have all the time that is left.
+    for kind in sorted(settings.kinds, key=lambda kind: not KINDS[kind].refits):
+        own = replace(settings, **dict.fromkeys(["model", *unused([kind], given(settings))]))
+        fitted, held_scores = _fit(Task(kind, own, inputs, targets, labels.multilabel, labelled, NO_ROWS, watch), folds)
+        members.append(Member(kind, fitted.estimator, fitted.history))
+        scores.append(held_scores)
+        if watch.interrupted:
+            break
+
+    calibration = Calibration.fit(scores, targets[held], labels.multilabel)
+    probabilities, familiar = calibration.probabilities(scores), familiarity(scores, calibration)
+    never_empty = bool(targets[labelled].any(1).all())
+    rule = Rule.fit(probabilities, familiar, targets[held], labels.multilabel, never_empty)
+    scripts = learnt_scripts(inputs.words.tokens, targets)
+    answers = rule.decide(probabilities, familiar, trust(inputs.take(held), scripts))
+    training = Training(len(labelled), time.monotonic() - started, len(folds) > 1)
+    validation = answers.against(labels.names, targets[held])
+    return Classifier(inputs.featurizer, labels.names, members, calibration, rule, scripts, training, validation)
+
+
+def check_labels(labels: Labels, settings: TrainSettings) -> None:
+    rows, count = int(labels.labelled.sum()), len(labels.names)
+    if not count:
+        raise NepError('no record has a "label". If the field has another name, use: nep import --label FIELD')
+    if count == 1 and not labels.multilabel:
+        raise NepError(f"every row has the label {shorten(labels.names[0])}. Training needs two labels or more.")
+    if count > 50 and (labels.counts == 1).sum() > rows / 2 and not labels.multilabel:
+        raise NepError(
+            f"{rows:,} rows have {count:,} different labels, such as {shorten(labels.names[0])}, so the label "
+            "looks like an id. Choose the field with: nep import --label FIELD"
+        )
+    for kind in settings.kinds:
+        if labels.multilabel and not KINDS[kind].multilabel:
+            able = ", ".join(name for name in KINDS if KINDS[name].multilabel)
+            raise NepError(f'-m {kind} cannot learn multi-label data, with lists in "label". Use one of: {able}.')
+
+
+def _validation_folds(corpus: Corpus, targets: Array, labelled: Array, settings: TrainSettings) -> list[Array]:
+    """The rows held out from each fit: one share of them, or every fold in turn."""
+    small = len(labelled) <= (SMALL_MULTILABEL_CORPUS if corpus.labels.multilabel else SMALL_CORPUS)
+    in_turn = small and settings.validation_size is None and all(KINDS[kind].folds for kind in settings.kinds)
+    size = VALIDATION_SIZE if settings.validation_size is None else settings.validation_size
+    shares = [1 / FOLDS] * FOLDS if in_turn else [1 - size, size]
+    copies = corpus.copies[labelled]
+    parts = partition(corpus.labels.strata[labelled], copies, shares, settings.seed or 0)
+    held = (spare_rare_labels(parts == part, targets[labelled], copies) for part in (range(FOLDS) if in_turn else [1]))
+    return [labelled[rows] for rows in held if rows.any()]
+
+
+def _fit(task: Task, folds: list[Array]) -> tuple[Fitted, Array]:
+    """The fit to keep, and scores for the held-out rows from fits that never saw them."""
+    kind = KINDS[task.kind]
+
+    def fit_without(held: Array) -> tuple[Fitted | None, Array]:
+        fitted = kind.family.fit(replace(task, rows=np.setdiff1d(task.rows, held, True), validation=held))
+        if not len(held):
+            return fitted, np.zeros((0, task.targets.shape[1]), np.float32)
+        return None if kind.refits else fitted, fitted.estimator.scores(task.inputs.take(held))
+
+    plan = [NO_ROWS, *folds] if kind.refits or not folds else folds
+    fits, scores = zip(*(thread_map if kind.threads else map)(fit_without, plan), strict=True)
+    return fits[0], np.concatenate(scores)
