@@ -1,0 +1,85 @@
+from typing import Any
+
+import click
+
+from nepcli.cli import shared
+from nepcli.cli.console import log
+from nepcli.errors import NepError, UsageError
+from nepcli.evaluation.requirements import Requirement
+from nepcli.options import POSITIVE
+
+
+@click.command("eval")
+@click.option("--beta", type=shared.Parsed(POSITIVE), help="Also give F-beta. Above 1 favours recall.")
+@click.option("--positive", metavar="LABEL", help="Add a two-way view of this label against the rest.")
+@click.option(
+    "--require",
+    multiple=True,
+    metavar="METRIC=X",
+    help="Exit 1 unless the metric is X or better, as in macro_f1=0.7. May be repeated.",
+)
+@click.option("--by", metavar="FIELD", help="Also score each value of this field apart.")
+@click.option(
+    "--against",
+    type=shared.ANY_PATH,
+    metavar="FILE",
+    help="Test whether another model's predictions, for the same rows, really differ.",
+)
+@click.option("--name", help="A name for this result, for nep report.")
+@click.option("--errors", is_flag=True, help="Write the wrong predictions instead, most confident first.")
+@shared.summary_format
+@shared.stream_options
+def command(paths: tuple[str, ...], output: str | None, skip_bad: bool, errors: bool, **asked: Any) -> None:
+    """Score predictions, or a model on its validation rows.
+
+    Gives accuracy, precision, recall, F, TPR, TNR, G-mean and the confusion matrix. Predictions
+    made with --scores also give log-loss and RMSE. A null counts as wrong, and rows without a
+    label are left out.
+
+    \b
+    Example:
+      nep train < samples/news.jsonl > model.npz
+      nep predict model.npz samples/test.jsonl | nep eval --require macro_f1=0.7
+    """
+    if not errors:
+        _write_metrics(paths, output, skip_bad, **asked)
+        return
+    if any(asked.values()):
+        raise UsageError("--errors writes records and no metrics. Remove the options that shape metrics.")
+    with shared.record_output(output, paths, in_place=False) as sink:
+        from nepcli.evaluation.assessment import mistakes
+        from nepcli.streams.records import write_records
+
+        write_records(sink, mistakes(shared.reader(paths, skip_bad)))
+
+
+def _write_metrics(
+    paths: tuple[str, ...],
+    output: str | None,
+    skip_bad: bool,
+    style: str | None,
+    require: tuple[str, ...],
+    against: str | None,
+    name: str | None,
+    **asked: Any,
+) -> None:
+    requirements = [Requirement.parse(text) for text in require]
+    with shared.result_output(output, [*(paths or "-"), against]) as sink:
+        from nepcli.evaluation.assessment import Questions, assess, assess_stream
+
+        reader, questions = shared.reader(paths, skip_bad), Questions(**asked)
+        if not reader.sources.first.is_archive:
+            metrics = assess_stream(reader, questions, shared.reader([against], skip_bad) if against else None)
+        elif against or questions.by:
+            raise UsageError("--by and --against need predictions, not a model. Run nep predict first.")
+        else:
+            from nepcli.pipeline.classifier import load_validation
+
+            metrics = assess(load_validation(reader.sources.only()), questions) | {"rows": "validation"}
+            log.info("these validation rows guided stopping and calibration, so a test set may score a little lower")
+        if name:
+            metrics = {"name": name} | metrics
+        failures = [failure for requirement in requirements if (failure := requirement.failure(metrics))]
+        shared.write_summary(sink, style, metrics, "metrics")
+        if failures:
+            raise NepError("; ".join(failures) + ".")

@@ -1,0 +1,103 @@
+"""The `nep` command. Subcommands load on use, and import heavy libraries only when they run."""
+
+import gc
+import importlib
+import io
+import os
+import signal
+import sys
+from types import FrameType
+from typing import NoReturn
+
+import click
+
+from nepcli import __version__
+from nepcli.cli.console import say
+from nepcli.errors import NepError, Stopped, UsageError
+
+# In the order of a pipeline, with each one's module.
+COMMANDS = {
+    "clean": "clean",
+    "tokenize": "tokenize",
+    "vectorize": "vectorize",
+    "train": "train",
+    "predict": "predict",
+    "eval": "evaluate",
+    "completion": "completion",
+}
+
+
+class LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"nepcli.cli.{COMMANDS[cmd_name]}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> None:
+        try:
+            super().invoke(ctx)
+        except NepError as error:
+            _fail(ctx, str(error), 2 if isinstance(error, UsageError) else 1)
+        except MemoryError:
+            _fail(ctx, "out of memory. Use less data, or a lower --max-features.", 1)
+        except BrokenPipeError:
+            _die_by(signal.SIGPIPE)
+        except OSError as error:
+            _fail(ctx, f"{error.filename or 'reading or writing failed'}: {error.strerror or error}.", 1)
+
+
+@click.group(
+    "nep",
+    LazyGroup,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(__version__, message="nep %(version)s")
+def nep() -> None:
+    """Classify text documents with Unix filters.
+
+    Made for Nepali news, and for English, Hindi, Tamil, Telugu and Kannada. A record is one line
+    of JSON with "text" and, for training, "label". Each command reads the files named, or stdin,
+    and writes stdout.
+
+    \b
+    Example:
+      nep train < samples/news.jsonl > model.npz
+      nep predict model.npz samples/test.jsonl | nep eval
+    """
+
+
+def _fail(ctx: click.Context, message: str, status: int) -> NoReturn:
+    say(f"nep {ctx.invoked_subcommand}: error: {message}")
+    ctx.exit(status)
+
+
+def _die_by(number: int) -> NoReturn:
+    """End as the signal would have ended us, so that shells and make know why."""
+    signal.signal(number, signal.SIG_DFL)
+    os.kill(os.getpid(), number)
+    os._exit(128 + number)
+
+
+def _stop(number: int, frame: FrameType | None) -> None:
+    signal.signal(number, signal.SIG_DFL)  # a second one ends the clean-up too
+    raise Stopped(number)
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is not signal.SIG_IGN:  # nohup means it
+            signal.signal(number, _stop)
+    gc.set_threshold(200_000)  # imports and records make many objects, and hardly a cycle
+    try:
+        nep(prog_name="nep")
+    except Stopped as stop:
+        _die_by(stop.signal)
+    finally:
+        gc.freeze()  # spares the interpreter a last walk over every object

@@ -1,0 +1,31 @@
+from typing import Any
+
+import click
+
+from nepcli.cli import shared
+from nepcli.options import parse_settings
+from nepcli.text.settings import TokenizeSettings
+
+
+@click.command("tokenize")
+@shared.settings_options(TokenizeSettings)
+@shared.stream_options
+def command(paths: tuple[str, ...], output: str | None, skip_bad: bool, **options: Any) -> None:
+    """Add each record's words as "tokens".
+
+    Words stay whole, with their vowel signs and viramas. Numbers and punctuation marks are tokens
+    too. The words come from the cleaned text, whether or not nep clean ran. Memory stays flat.
+
+    \b
+    Example:
+      nep tokenize --stopwords builtin --stem < samples/news.jsonl | head -1
+    """
+    with shared.record_output(output, paths) as sink:
+        from nepcli.streams.records import write_records
+        from nepcli.text import stages
+        from nepcli.text.recipe import Tokenizing
+
+        tokenizing = Tokenizing.of(parse_settings(TokenizeSettings, options))
+        batches = shared.reader(paths, skip_bad).batches(stages.check_tokenizable, stages.BATCH_BYTES)
+        for batch in stages.tokenize_records(batches, tokenizing):
+            write_records(sink, batch)

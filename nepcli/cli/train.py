@@ -1,0 +1,49 @@
+import signal
+import time
+from typing import Any
+
+import click
+
+from nepcli.cli import shared
+from nepcli.cli.console import log, training_progress
+from nepcli.errors import Stopped
+from nepcli.features.settings import FeatureSettings
+from nepcli.models.settings import TrainSettings
+from nepcli.options import parse_settings
+from nepcli.streams.sinks import open_sink
+
+
+@click.command("train")
+@shared.settings_options(TrainSettings, FeatureSettings)
+@shared.stream_options
+def command(paths: tuple[str, ...], output: str | None, skip_bad: bool, **options: Any) -> None:
+    """Train a model on vectors or records.
+
+    The default, linear, takes seconds and is hard to beat. The networks run on a GPU when there
+    is one. Given records, this is the whole pipeline in one process, and takes the options of
+    nep vectorize too. With -o, Ctrl-C saves a network's best weights so far as PATH.interrupted.
+
+    \b
+    Example:
+      nep train < samples/news.jsonl > model.npz
+      nep train -m mlp --hidden 128,64 samples/news.jsonl | nep eval
+    """
+    started = time.monotonic()
+    settings = parse_settings(TrainSettings, options)
+    settings.check()
+    with shared.result_output(output, [*(paths or "-"), settings.embeddings], binary=True) as sink:
+        from nepcli.features.vectors import Vectors
+        from nepcli.models.estimator import Watch
+        from nepcli.pipeline.training import train
+
+        vectors = Vectors.read(shared.reader(paths, skip_bad), parse_settings(FeatureSettings, options))
+        with training_progress() as show:
+            watch = Watch(show, started + (settings.max_time or float("inf")), survives_interrupt=not sink.direct)
+            classifier = train(vectors.corpus, vectors.inputs, settings, watch)
+        log.info(classifier)
+        if watch.interrupted:
+            with open_sink(f"{output}.interrupted") as spare:
+                classifier.save(spare)
+            log.info(f"interrupted: the best model so far is in {spare.name}")
+            raise Stopped(signal.SIGINT)
+        classifier.save(sink)

@@ -1,0 +1,45 @@
+from typing import Any
+
+import click
+
+from nepcli.cli import shared
+from nepcli.errors import UsageError
+from nepcli.features.settings import FeatureSettings
+from nepcli.options import flag, given, parse_settings
+
+
+@click.command("vectorize")
+@shared.settings_options(FeatureSettings)
+@click.option(
+    "--like", type=shared.ANY_PATH, metavar="FILE", help="Reuse the recipe and vocabulary of vectors or a model."
+)
+@shared.stream_options
+def command(paths: tuple[str, ...], output: str | None, skip_bad: bool, like: str | None, **options: Any) -> None:
+    """Turn records into one NPZ file of vectors.
+
+    The file serves every model: it holds a sparse document-term matrix, which
+    scipy.sparse.load_npz opens, with the labels and the token sequences. Skipped text stages run
+    with their defaults.
+
+    \b
+    Example:
+      nep clean < samples/news.jsonl | nep vectorize > x.npz
+      nep vectorize --like x.npz < samples/test.jsonl > test.npz
+    """
+    settings = parse_settings(FeatureSettings, options)
+    for name in given(settings) if like else ():
+        raise UsageError(f"{flag(name)} cannot go with --like, which takes every setting from {like}.")
+    with shared.result_output(output, [*(paths or "-"), like], binary=True) as sink:
+        from nepcli.features.featurizer import Featurizer
+        from nepcli.features.vectors import Vectors
+        from nepcli.streams.archives import Archive
+        from nepcli.streams.sources import open_source
+
+        reader = shared.reader(paths, skip_bad)
+        if like:
+            archive = Archive(open_source(like), "vectors", "model")
+            with archive.checking():
+                featurizer = Featurizer.load(archive.description, archive.arrays.under("features"))
+            Vectors.like(featurizer, archive.name, reader).save(sink)
+        else:
+            Vectors.read(reader, settings).save(sink)
