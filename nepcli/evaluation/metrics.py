@@ -8,7 +8,7 @@ import numpy as np
 from nepcli.arrays import Array
 from nepcli.errors import NepError, shorten
 from nepcli.evaluation.predictions import Predictions
-from nepcli.features.labels import label_key, label_text
+from nepcli.features.labels import Label, label_key, label_text
 
 Metrics: TypeAlias = dict[str, Any]
 CALIBRATION_BINS = 10
@@ -48,7 +48,8 @@ class Counts:
         return Counts(self.tp.sum(), self.fp.sum(), self.fn.sum(), self.tn.sum())
 
     def f_score(self, beta: float = 1) -> Any:
-        return _ratio((1 + beta**2) * self.tp, (1 + beta**2) * self.tp + beta**2 * self.fn + self.fp)
+        share = 1 / (1 + beta * beta)  # precision's; in this form no beta overflows
+        return _ratio(self.tp, self.tp + (1 - share) * self.fn + share * self.fp)
 
     def macro(self, values: Array) -> float:
         return float(_ratio(values[self.occurs].sum(), self.occurs.sum()))
@@ -96,7 +97,7 @@ def measure(predictions: Predictions, beta: float | None = None, positive: str |
         for k, label in enumerate(predictions.labels)
     }
     if positive is not None:
-        name = _find_label(list(per_label), positive)
+        name = _find_label(predictions.labels, positive)
         metrics["positive"] = {"label": name, **per_label[name]}
     return metrics | {
         "labels": predictions.labels,
@@ -105,10 +106,16 @@ def measure(predictions: Predictions, beta: float | None = None, positive: str |
     }
 
 
-def _find_label(names: list[str], wanted: str) -> str:
-    for name in names:
-        if label_key(name) == label_key(wanted):
-            return name
+def label_named(labels: list[Label], typed: str) -> str | None:
+    """A label's key in `per_label`, from how a user typed it: 1.0 may be typed as 1 or as 1.0."""
+    found = (label for label in labels if label_key(typed) in (label_key(label), label_key(label_text(label))))
+    return next(map(label_text, found), None)
+
+
+def _find_label(labels: list[Label], wanted: str) -> str:
+    if name := label_named(labels, wanted):
+        return name
+    names = [label_text(label) for label in labels]
     raise NepError(
         f"there is no label {shorten(wanted)}. Give --positive one of: {', '.join(map(shorten, names[:30]))}"
     )

@@ -30,16 +30,27 @@ class Requirement:
 
     def failure(self, metrics: dict[str, Any]) -> str | None:
         values = _flatten(metrics)
-        if self.name not in values:
+        key = _key(self.name, metrics)
+        if key not in values:
             plain = ", ".join(name for name in values if "." not in name)
             raise UsageError(
                 f"--require: these predictions have no metric {shorten(self.name)}. They have {plain}, "
                 "and names such as per_label.LABEL.recall."
             )
-        value = values[self.name]
-        if value <= self.bound if self.at_most else value >= self.bound:
+        value = values[key]
+        # A mean that is exactly 0.7 on paper can be 0.6999999999999998 here.
+        if math.isclose(value, self.bound) or (value < self.bound if self.at_most else value > self.bound):
             return None
         return f"{self.name} is {value:.6g}, {'above' if self.at_most else 'below'} the required {self.bound:g}"
+
+
+def _key(name: str, metrics: dict[str, Any]) -> str:
+    """The name, with its label spelled as the metrics spell it."""
+    from nepcli.evaluation.metrics import label_named  # not above, since --help imports this module
+
+    match = re.fullmatch(r"per_label\.(.+)\.(\w+)", name)
+    label = match and label_named(metrics.get("labels", []), match[1])
+    return f"per_label.{label}.{match[2]}" if match and label else name
 
 
 def _flatten(metrics: dict[str, Any], prefix: str = "") -> dict[str, float]:

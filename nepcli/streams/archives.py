@@ -97,7 +97,9 @@ class Arrays:
         """`kinds` are NumPy's letters for the types allowed; None in `shape` allows any length."""
         expect(name in self, f"{self._prefix}{name} is missing")
         name = self._prefix + name
-        content = self._members.read(f"{name}.npy")
+        entry = self._members.getinfo(f"{name}.npy")
+        with self._members.open(entry) as member:
+            content = member.read(entry.file_size)  # with no size, zipfile inflates past the one declared
         stream = io.BytesIO(content)
         expect(np.lib.format.read_magic(stream) == (1, 0), f"{name} has an unknown header")
         found, fortran_order, dtype = np.lib.format.read_array_header_1_0(stream)
@@ -179,13 +181,8 @@ class Archive:
     def _refuse_bomb(self, members: zipfile.ZipFile, packed: int) -> None:
         plain = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
         expect(all(member.compress_type in plain for member in members.infolist()), "unknown compression")
-        unpacked = sum(member.file_size for member in members.infolist())
-        if unpacked > min(limits.ARCHIVE_BYTES, max(64 << 20, packed * limits.ARCHIVE_INFLATION)):
-            raise NepError(
-                f"{self.name}: the archive would unpack to {unpacked >> 20:,} MiB. The limit is "
-                f"{limits.ARCHIVE_BYTES >> 30} GiB, and {limits.ARCHIVE_INFLATION} times its own size. "
-                "Make it again, from less data."
-            )
+        if sum(member.file_size for member in members.infolist()) > limits.most_unpacked(packed):
+            raise limits.too_inflated(self.name)
 
 
 def _describe(source: Source) -> str:

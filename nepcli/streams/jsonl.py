@@ -27,6 +27,8 @@ def decode(data: bytes) -> Any:
     except UnicodeDecodeError:
         raise BadRecord("the bytes are not UTF-8. Convert them with: nep import --encoding NAME") from None
     except json.JSONDecodeError as error:
+        if error.msg == "Extra data":
+            raise BadRecord(f"more follows the JSON, at column {error.colno}. Is a line feed missing?") from None
         raise BadRecord(f"not valid JSON ({error.msg.removesuffix(' at')} at column {error.colno}).") from None
     except (ValueError, ArithmeticError, msgspec.DecodeError):
         raise BadRecord("a number is too large to read.") from None

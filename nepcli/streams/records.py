@@ -81,7 +81,7 @@ class RecordReader:
             except BadRecord as error:
                 if line.replace(BOM_UTF8, b"").strip():
                     at_start = len(into) == before and not self._good
-                    self._fault(f"{name}, line {number}: {(at_start and _other_format(name, line)) or error}")
+                    self._fault(f"{name}, line {number}", (at_start and _other_format(name, line)) or str(error))
             except UsageError:
                 raise
             except NepError as error:
@@ -90,9 +90,10 @@ class RecordReader:
                 into.append(record)
         self._good += len(into) - before
 
-    def _fault(self, message: str) -> None:
+    def _fault(self, place: str, fault: str) -> None:
+        message = f"{place}: {fault}"
         if not self.skip_bad:
-            advised = "nep import" in message or "--" in message
+            advised = "nep import" in fault or "--" in fault
             raise NepError(message if advised else f"{message} Mend the line, or pass --skip-bad.")
         self._bad += 1
         self._first_fault = self._first_fault or message

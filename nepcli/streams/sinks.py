@@ -3,13 +3,14 @@
 import gzip
 import io
 import os
+import select
 import stat
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from nepcli.errors import NepError
+from nepcli.errors import NepError, UsageError
 
 STDOUT = "-"
 
@@ -36,7 +37,9 @@ class Sink(io.RawIOBase):
         self._cut_short = True
         with _naming(self.name):
             while rest:
-                rest = rest[self._stream.write(rest) :]
+                if (written := self._stream.write(rest)) is None:  # a parent process left the pipe non-blocking
+                    select.select([], [self._stream], [])
+                rest = rest[written:]
         self._cut_short = False
         return size
 
@@ -57,8 +60,8 @@ def _naming(name: str) -> Iterator[None]:
 
 
 def _is_special(path: str) -> bool:
-    """Devices and FIFOs, and /dev/stdout even when it leads to a plain file."""
-    if path.startswith(("/dev/std", "/dev/fd/", "/proc/self/fd/")):
+    """Devices and FIFOs, /dev/stdout even when it leads to a plain file, and what can only name a folder."""
+    if path.startswith(("/dev/std", "/dev/fd/", "/proc/self/fd/")) or path.endswith("/"):
         return True
     return os.path.exists(path) and not os.path.isfile(path)
 
@@ -66,6 +69,8 @@ def _is_special(path: str) -> bool:
 @contextmanager
 def open_sink(path: str | None) -> Iterator[Sink]:
     """A path that ends in .gz is compressed."""
+    if path == "":
+        raise UsageError("the output path is empty. Is a shell variable unset?")
     if path is None or path == STDOUT:
         yield Sink("stdout", io.FileIO(1, "w", closefd=False), direct=True)
     elif _is_special(path):
@@ -86,7 +91,9 @@ def open_sink(path: str | None) -> Iterator[Sink]:
 def _replacing(path: str) -> Iterator[io.FileIO]:
     target = Path(os.path.realpath(path))
     draft = target.with_name(f".nep-{os.urandom(6).hex()}.tmp")
-    old = target.stat() if target.exists() else None
+    old = None
+    with _naming(path), suppress(FileNotFoundError):
+        old = target.stat()
     if old and not os.access(target, os.W_OK):
         raise NepError(f"{path}: the file is read-only. Choose another path.")
     try:

@@ -4,6 +4,7 @@ import gzip
 import io
 import os
 import select
+import shlex
 import sys
 import time
 import zlib
@@ -11,6 +12,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, BinaryIO
 
 from nepcli.errors import NepError, UsageError
+from nepcli.streams import limits
 
 STDIN = "-"
 PAUSE = 0.02  # seconds of silence after which a producer counts as slow
@@ -18,7 +20,7 @@ LONGEST_WAIT = 0.25  # seconds that data from a steady trickle may be held
 
 
 class Source(io.RawIOBase):
-    """A named stream of bytes that can show its first two before they are read."""
+    """A named stream of bytes that can show its first few before they are read."""
 
     def __init__(self, name: str, stream: Any, descriptor: int | None = None) -> None:
         self.name = name
@@ -26,18 +28,23 @@ class Source(io.RawIOBase):
         self._descriptor = descriptor
         self._read = getattr(stream, "read1", stream.read)  # return what has come; never wait for more
         self._unread = b""
-        self._magic: bytes | None = None
+        self._start = b""
+        self._consumed = 0
+
+    def _peek(self, size: int) -> bytes:
+        while len(self._start) == self._consumed < size and (data := self._fetch(size - self._consumed)):
+            self._start += data
+            self._unread += data
+        return self._start[:size]
 
     @property
     def magic(self) -> bytes:
-        if self._magic is None:
-            first = self.read(1)
-            self._magic = self._unread = first + self.read(1)
-        return self._magic
+        return self._peek(2)
 
     @property
     def is_archive(self) -> bool:
-        return self.magic == b"PK"
+        # Text can start with PK too, but never with the control character that follows it in a zip.
+        return self.magic == b"PK" and self._peek(3)[2:] < b"\t"
 
     def readable(self) -> bool:
         return True
@@ -48,12 +55,18 @@ class Source(io.RawIOBase):
         if self._unread:
             data, self._unread = self._unread[:size], self._unread[size:]
             return data
+        return self._fetch(size)
+
+    def _fetch(self, size: int) -> bytes:
         try:
-            return bytes(self._read(size))
+            while (data := self._read(size)) is None:  # a parent process left the pipe non-blocking
+                select.select([self._stream], [], [])
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
             raise NepError(
                 f"{self.name}: the gzip data is damaged or cut short ({error}). Copy or make it again."
             ) from None
+        self._consumed += len(data)
+        return bytes(data)
 
     def readinto(self, buffer: Any, /) -> int:
         data = self.read(len(buffer))
@@ -80,7 +93,11 @@ class Source(io.RawIOBase):
             self._stream.seek(0)
             return io.BufferedReader(io.FileIO(os.dup(self._stream.fileno())))
         copy = io.BytesIO()
-        copy.writelines(iter(lambda: self.read(1 << 20), b""))
+        packed = self._stream.fileobj if isinstance(self._stream, gzip.GzipFile) else self
+        while data := self.read(1 << 20):
+            copy.write(data)
+            if self._consumed > limits.most_unpacked(getattr(packed, "_consumed", self._consumed)):
+                raise limits.too_inflated(self.name)
         copy.seek(0)
         return copy
 
@@ -98,7 +115,7 @@ def open_source(path: str) -> Source:
         else:
             stream = io.FileIO(sys.stdin.fileno(), closefd=False)
     except IsADirectoryError:
-        raise NepError(f"{path}: this is a folder. Read it with: nep import {path}") from None
+        raise NepError(f"{path}: this is a folder. Read it with: nep import {shlex.quote(path)}") from None
     except OSError as error:
         raise NepError(f"{path}: {error.strerror}. Check the path.") from None
     source = Source("stdin" if path == STDIN else path, stream, stream.fileno())

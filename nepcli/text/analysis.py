@@ -25,25 +25,42 @@ _INNER_APOSTROPHE = r"([a-zà-ÿ])\t'\t([a-zà-ÿ])"
 
 
 def clean(texts: Sequence[str], cleaning: Cleaning) -> list[str]:
-    chunks = _chunks([texts])
+    chunks = _chunks([texts], cleaning)
     cleaned = _rewrite(chunks, lambda words: spelling.normalise_table(words, cleaning.drop))
     return [text for texts in thread_map(Tokens.to_texts, cleaned.blocks()) for text in texts]
 
 
 def analyse(batches: Iterable[Sequence[str]], recipe: Recipe) -> Tokens:
     """The words of raw or clean texts, which come to the same thing."""
-    tokens = _rewrite(_chunks(batches), lambda words: _part(spelling.normalise_table(words, recipe.clean.drop)))
+    tokens = _tokens(batches, recipe.clean)
     if recipe.tokenize.stem or recipe.tokenize.stopwords:
         from nepcli.text.stems import reduce_words
 
-        return reduce_words(tokens, recipe)
+        return reduce_words(tokens, recipe, _stop_words(recipe))
     return tokens
 
 
-def _chunks(batches: Iterable[Sequence[str]]) -> Tokens:
+def _tokens(batches: Iterable[Sequence[str]], cleaning: Cleaning) -> Tokens:
+    return _rewrite(_chunks(batches, cleaning), lambda words: _part(spelling.normalise_table(words, cleaning.drop)))
+
+
+def _stop_words(recipe: Recipe) -> dict[str, Strings]:
+    """Each stop list, treated like the text, or "Don’t" in one would never match.
+
+    Punctuation around an entry, such as a spreadsheet's quotes, is no stop word; alone, it is.
+    """
+    found = {}
+    for name in recipe.stop_lists:
+        listed = _tokens([recipe.lists.get(name, [])], recipe.clean)
+        wanted = listed.is_word[listed.ids] | np.repeat(listed.lengths == 1, listed.lengths)
+        found[name] = listed.keep(wanted).trimmed().words
+    return found
+
+
+def _chunks(batches: Iterable[Sequence[str]], cleaning: Cleaning) -> Tokens:
     """What stands between the spaces, once markup is gone."""
     slices = (texts[rows] for texts in batches for rows in blocks(offsets_of(list(map(len, texts))), SLICE_CHARACTERS))
-    return Tokens.concatenate(thread_map(_split, slices))
+    return Tokens.concatenate(thread_map(lambda texts: _split(texts, cleaning), slices))
 
 
 def _rewrite(chunks: Tokens, rule: Callable[[Strings], Strings]) -> Tokens:
@@ -60,20 +77,24 @@ def _part(chunks: Strings) -> Strings:
     """Put tabs between the tokens of each chunk."""
     parted = pc.replace_substring_regex(chunks, _STANDS_ALONE, "\t\\0\t")
     has_apostrophe = pc.match_substring(parted, "'")
-    rejoined = pc.replace_substring_regex(parted.filter(has_apostrophe), _INNER_APOSTROPHE, "\\1'\\2")
+    rejoined = parted.filter(has_apostrophe)
+    for _ in range(2):  # matches cannot overlap, and the n of rock'n'roll is in two
+        rejoined = pc.replace_substring_regex(rejoined, _INNER_APOSTROPHE, "\\1'\\2")
     return pc.replace_with_mask(parted, has_apostrophe, rejoined)
 
 
-def _split(texts: Sequence[str]) -> Tokens:
+def _split(texts: Sequence[str], cleaning: Cleaning) -> Tokens:
     column = strings(texts)
     suspects = pc.match_substring_regex(column, markup.SUSPECT)
     if suspects.true_count:
-        repaired = _repair([texts[row] for row in np.flatnonzero(to_numpy(suspects)).tolist()])
+        repaired = _repair([texts[row] for row in np.flatnonzero(to_numpy(suspects)).tolist()], ())
+        if cleaning.drop:  # last, since markup is made of punctuation
+            repaired = _repair(repaired, cleaning.drop)
         column = pc.replace_with_mask(column, suspects, strings(repaired))
     return Tokens.from_lists(pc.ascii_split_whitespace(column))
 
 
-def _repair(texts: list[str]) -> list[str]:
+def _repair(texts: list[str], drop: Sequence[str]) -> list[str]:
     """Repair until nothing is left that a second cleaning would repair."""
     texts = [_repair_fully(text) for text in texts]
     # Spelling rules can uncover markup, as in "&NBSP;", so texts that still hold a sign of it
@@ -82,7 +103,7 @@ def _repair(texts: list[str]) -> list[str]:
     for _ in range(spelling.MOST_ROUNDS):
         if not unsettled:
             break
-        spelled = spelling.normalise([" ".join(texts[row].split()) for row in unsettled], ())
+        spelled = spelling.normalise([" ".join(texts[row].split()) for row in unsettled], drop)
         changed = []
         for row, text in zip(unsettled, spelled, strict=True):
             text = " ".join(text.split())

@@ -5,17 +5,20 @@ import re
 from html.entities import html5
 
 # An RE2 pattern that every document in need of `repair` matches. Mojibake shows as a Latin-1
-# letter beside another character outside ASCII.
-SUSPECT = "[<&|]|[Â-ô][^\\x00-\\x7f]"
+# letter beside another character outside ASCII, or as what the spelling rules will turn into that.
+SUSPECT = "[<&|]|[À-ôẞ\u212b\u0300-\u036f]'?[^\t-\r -~]"
 
 _TRAIL = "[\x80-\xbfŒœŠšŸŽžƒˆ˜–—‘’‚“”„†‡•…‰‹›€™\ufffd]"  # UTF-8 continuation bytes, read as Windows-1252
 _MOJIBAKE = re.compile(f"[Â-ß]{_TRAIL}|[à-ô]{_TRAIL}{{2}}")
-_ENTITY = re.compile(r"&(#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6}|[A-Za-z][A-Za-z0-9]{1,31});|&nbsp")
+_ENTITY = re.compile(r"&(?:amp;(?=amp;))*(#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6}|[A-Za-z][A-Za-z0-9]{1,31});|&nbsp")
 # Each body stops at the next opener too, so that a page full of unclosed ones takes linear time.
-_HIDDEN = re.compile(r"<!--(?:(?!<!--).)*?-->|<(script|style)\b[^<>]*+>(?:(?!<\1).)*?</\1\s*>", re.S | re.I)
-_TAG = re.compile(r"</?([a-z][a-z0-9:-]*+)(\s[^<>]*+|/)?>|<[!?](?:doctype|xml)[^<>]*+>|<!\[CDATA\[", re.I)
+_HIDDEN = re.compile(
+    r"<!--[^<-]*+(?:(?!<!--|-->)[<-][^<-]*+)*+-->|<(script|style)\b[^<>]*+>[^<]*+(?:(?!</?\1)<[^<]*+)*+</\1\s*>", re.I
+)
+_INSIDE = r"""[^<>=]*+(?:=(?:"[^<"]*+"|'[^<']*+')?[^<>=]*+)*+"""  # a quoted value may hold a >
+_TAG = re.compile(rf"</?([a-z][a-z0-9:-]*+)(\s{_INSIDE}|/)?>|<[!?](?:doctype|xml)[^<>]*+>|<!\[CDATA\[", re.I)
 _ATTRIBUTE = re.compile(r"""[a-z]=["'\w#/]|[a-z]\s=\s?["']""", re.I)
-_DANDA = re.compile(r"\|(?:(?<=[\u0900-\u0965]\|)|(?<=[\u0900-\u0965] \|))")
+_DANDA = re.compile(r"\|(?:(?<=[\u0900-\u0965]\|)|(?<=[\u0900-\u0965] \|))[ |]*")
 
 _INLINE = re.compile("a|abbr|b|big|cite|code|em|font|i|mark|s|small|span|strong|sub|sup|u|wbr")
 _BLOCK = re.compile(
@@ -33,7 +36,7 @@ def repair(text: str) -> str:
         text = fix_encoding(text)
     text = _TAG.sub(_replace_tag, _HIDDEN.sub(" ", text))
     text = _ENTITY.sub(_replace_entity, text)
-    return _DANDA.sub("।", text)
+    return _DANDA.sub(lambda match: match[0].replace("|", "।"), text)
 
 
 def _replace_entity(match: re.Match[str]) -> str:

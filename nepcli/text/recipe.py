@@ -1,6 +1,7 @@
 """The recipe: every setting and word list that turns raw text into a model's words."""
 
 import hashlib
+import io
 import os
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -9,8 +10,9 @@ import msgspec
 
 from nepcli.errors import NepError
 from nepcli.options import flag, given, parse_settings, spell
-from nepcli.streams.sources import open_source
-from nepcli.text.languages import builtin_lists, parse_list
+from nepcli.streams import limits
+from nepcli.streams.sources import STDIN, open_source
+from nepcli.text.languages import LANGUAGES, builtin_lists, parse_list
 from nepcli.text.settings import BUILTIN, CleanSettings, TokenizeSettings
 
 # Raise this with any change to what markup, spelling, analysis, detection or stems make of a text,
@@ -65,6 +67,13 @@ class Recipe:
     def __str__(self) -> str:
         return "your own tokens" if self.own_tokens else f"{self.clean} | {self.tokenize}"
 
+    @property
+    def stop_lists(self) -> list[str]:
+        """The names, among `lists`, of those whose words are removed."""
+        if self.tokenize.stopwords == BUILTIN:
+            return [f"{code}/stopwords" for code in LANGUAGES if self.tokenize.lang in ("auto", code)]
+        return [CUSTOM_STOPWORDS] if self.tokenize.stopwords else []
+
     def with_lists(self) -> "Recipe":
         """Embed every list that the recipe uses, so that it replays the same anywhere."""
         tokenize = self.tokenize
@@ -81,29 +90,41 @@ class Recipe:
     @classmethod
     def from_json(cls, value: Any) -> "Recipe":
         recipe = msgspec.convert(value, cls)
-        parse_settings(CleanSettings, {"drop": recipe.clean.drop})
-        parse_settings(TokenizeSettings, {"lang": recipe.tokenize.lang})
         if recipe.rules != RULES:
             raise NepError(
                 f"the text was prepared by version {recipe.rules} of the text rules, and this nep has "
                 f"version {RULES}. Upgrade nep."
             )
+        if recipe.clean.drop and recipe.clean != Cleaning.of(parse_settings(CleanSettings, vars(recipe.clean))):
+            raise ValueError("its drops are malformed")
+        if recipe.tokenize.lang != "auto" and recipe.tokenize.lang not in LANGUAGES:
+            raise ValueError("its language is unknown")
+        if "\0" in (recipe.tokenize.path or ""):
+            raise ValueError("its path is malformed")
         return recipe
 
 
 def _read_list(path: str) -> list[str]:
     import webencodings
 
+    # Checked before opening, which on a FIFO would wait for ever.
+    if path == STDIN or (os.path.exists(path) and not os.path.isfile(path)):
+        raise NepError(f"{path}: later stages read the stop words again. Save them in a plain file.")
+    if path.encode(errors="replace").decode() != path:
+        raise NepError(f"{path}: the path is not UTF-8, so records cannot note it. Rename the file.")
     with open_source(path) as source:
-        if not os.path.isfile(path):
-            raise NepError(f"{path}: later stages read the stop words again. Save them in a plain file.")
-        try:
-            text, _ = webencodings.decode(source.read(), "utf-8", errors="strict")
-        except UnicodeDecodeError:
-            text = "\0"
+        content = io.BufferedReader(source).read(limits.RECORD_BYTES + 1)
+    if len(content) > limits.RECORD_BYTES:
+        raise NepError(f"{path}: the stop words are past the limit of {limits.RECORD_BYTES >> 20} MiB. Check the path.")
+    try:
+        text, _ = webencodings.decode(content, "utf-8", errors="strict")
+    except UnicodeDecodeError:
+        text = "\0"
     if "\0" in text:
         raise NepError(f"{path}: the stop words are not UTF-8 text. Save the file as UTF-8.")
-    return sorted(set(parse_list(text)))
+    if not (words := parse_list(text)):
+        raise NepError(f"{path}: the file lists no stop words. Write one a line.")
+    return sorted(set(words))
 
 
 def _digest(words: list[str]) -> str:

@@ -19,9 +19,9 @@ _STYLED = "\ufb00-\ufb06\uff10-\uff19\uff21-\uff3a\uff41-\uff5a\U0001d400-\U0001
 _QUOTES = {"‘": "'", "’": "'", "“": '"', "”": '"'}
 _CHARACTER = re.compile(f"[{_INVISIBLE}{_SPACES}{_DIGITS}{_STYLED}{''.join(_QUOTES)}]")
 
-# Joiners only choose a glyph in our six languages, but they spell words in Persian, Sinhala and
-# Malayalam, and build emoji. The zero-width space parts words in Thai, Lao, Burmese and Khmer.
-_JOINING = "\u0600-\u06ff\u0d00-\u0dff\u2600-\u27bf\U0001f300-\U0001faff"
+# Joiners only choose a glyph in our six languages, but they spell words in Persian, Bengali,
+# Sinhala and Malayalam, and build emoji. The zero-width space parts words in Thai, Lao, Burmese and Khmer.
+_JOINING = "\u0600-\u06ff\u0980-\u09ff\u0d00-\u0dff\u2600-\u27bf\U0001f300-\U0001faff"
 _UNSPACED = re.compile("\u200b(?<=[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]\u200b)")
 _JOINER = re.compile(f"[\u200b-\u200d](?<![{_JOINING}][\u200c\u200d])")
 
@@ -38,7 +38,7 @@ _FOLDS = {
     "\u0902\u0903": "\u0902:", "\u0901\u0903": "\u0901:",  # no visarga follows a nasal: it is a colon
 }  # fmt: skip
 _FOLD = re.compile("|".join(_FOLDS))
-_NASAL_FIRST = re.compile("([\u0901\u0902])([\u093e-\u094c]+)")
+_NASAL_FIRST = re.compile("[\u0901\u0902][\u0901\u0902\u093e-\u094c]+")
 
 # Rules that need Unicode's classes, which `re` lacks.
 _CLASS_RULES = {
@@ -96,7 +96,7 @@ def _apply_rules(words: list[str], drop: Sequence[str]) -> list[str]:
     text = _JOINER.sub("", _UNSPACED.sub(" ", text)).lower()
     text = _URL.sub(f" {LINK} ", text)
     text = _REPEAT.sub(_shorten_run, text)
-    text = _FOLD.sub(lambda match: _FOLDS[match[0]], _NASAL_FIRST.sub(r"\2\1", text))
+    text = _FOLD.sub(lambda match: _FOLDS[match[0]], _NASAL_FIRST.sub(_put_nasals_last, text))
     for kind in drop:
         text = _apply_class_rules(kind, text)
     # NFC takes quadratic time on a long run of marks, so those are cut first.
@@ -125,6 +125,10 @@ def _plain_character(character: str) -> str:
     if re.match(f"[{_INVISIBLE}]", character):
         return ""
     return _QUOTES.get(character) or unicodedata.normalize("NFKC", character)
+
+
+def _put_nasals_last(match: re.Match[str]) -> str:
+    return "".join(sorted(match[0], key=_NASALS.__contains__))
 
 
 def _shorten_run(match: re.Match[str]) -> str:

@@ -4,21 +4,20 @@ from collections.abc import Mapping
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import Stemmer
 
-from nepcli.arrays import Array, strings, to_numpy
-from nepcli.text import spelling
+from nepcli.arrays import Strings, strings, to_numpy
 from nepcli.text.detection import CODES, token_languages
 from nepcli.text.languages import LANGUAGES
 from nepcli.text.recipe import CUSTOM_STOPWORDS, Recipe
-from nepcli.text.settings import BUILTIN
 from nepcli.text.tokens import Tokens
 
 SHORTEST_STEM = 3  # code points that suffix stripping leaves
 LONGEST_STEMMED = 60  # longer "words" are not language
 
 
-def reduce_words(tokens: Tokens, recipe: Recipe) -> Tokens:
+def reduce_words(tokens: Tokens, recipe: Recipe, stop_words: Mapping[str, Strings]) -> Tokens:
     """Remove stop words, then stem what is left, as the recipe says."""
     settings = recipe.tokenize
     if settings.lang == "auto":
@@ -27,11 +26,9 @@ def reduce_words(tokens: Tokens, recipe: Recipe) -> Tokens:
         languages = np.full(len(tokens.ids), CODES.index(settings.lang), np.int8)
 
     stopped = np.zeros(len(tokens.ids), bool)
-    if settings.stopwords == BUILTIN:
-        for number, code in enumerate(CODES):
-            stopped |= _is_listed(tokens, f"{code}/stopwords", recipe) & (languages == number)
-    elif settings.stopwords:
-        stopped = _is_listed(tokens, CUSTOM_STOPWORDS, recipe)
+    for name, words in stop_words.items():
+        listed = to_numpy(pc.is_in(tokens.words, words))[tokens.ids]
+        stopped |= listed if name == CUSTOM_STOPWORDS else listed & (languages == CODES.index(name.partition("/")[0]))
     tokens, languages = tokens.keep(~stopped), languages[~stopped]
 
     if settings.stem:
@@ -44,12 +41,6 @@ def reduce_words(tokens: Tokens, recipe: Recipe) -> Tokens:
         merged = pa.concat_arrays(tables).dictionary_encode()
         tokens = Tokens(merged.dictionary, to_numpy(merged.indices)[ids], tokens.offsets)
     return tokens.trimmed()
-
-
-def _is_listed(tokens: Tokens, name: str, recipe: Recipe) -> Array:
-    # Stop words are cleaned like the text, or "Don’t" in a list would never match.
-    listed = spelling.normalise(" ".join(recipe.lists.get(name, [])).split(), recipe.clean.drop)
-    return tokens.is_among([word.strip() for word in listed])[tokens.ids]
 
 
 def _stem(words: list[str], code: str, lists: Mapping[str, list[str]]) -> list[str]:
