@@ -17,6 +17,7 @@ from nepcli.errors import NepError, Stopped, UsageError
 
 # In the order of a pipeline, with each one's module.
 COMMANDS = {
+    "import": "importing",
     "clean": "clean",
     "tokenize": "tokenize",
     "vectorize": "vectorize",
