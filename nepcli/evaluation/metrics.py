@@ -42,7 +42,8 @@ class Counts:
     @property
     def occurs(self) -> Array:
         """The labels that averages cover: those that are true of a row, or predicted for one."""
-        return np.greater(self.tp + self.fp + self.fn, 0)
+        occurs: Array = self.tp + self.fp + self.fn > 0
+        return occurs
 
     def pooled(self) -> "Counts":
         return Counts(self.tp.sum(), self.fp.sum(), self.fn.sum(), self.tn.sum())

@@ -2,6 +2,7 @@
 
 import io
 import math
+import warnings
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
@@ -102,7 +103,8 @@ class Arrays:
             content = member.read(entry.file_size)  # with no size, zipfile inflates past the one declared
         stream = io.BytesIO(content)
         expect(np.lib.format.read_magic(stream) == (1, 0), f"{name} has an unknown header")
-        found, fortran_order, dtype = np.lib.format.read_array_header_1_0(stream)
+        with warnings.catch_warnings(action="ignore"):  # of old spellings in a header; it is checked below
+            found, fortran_order, dtype = np.lib.format.read_array_header_1_0(stream)
         expect(dtype.kind in kinds and dtype.isnative, f"{name} has the wrong type")
         fits = len(found) == len(shape) and all(want in (None, got) for want, got in zip(shape, found, strict=True))
         expect(fits, f"{name} has the wrong shape")

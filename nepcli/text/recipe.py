@@ -101,7 +101,8 @@ class Recipe:
             raise ValueError("its language is unknown")
         if "\0" in (recipe.tokenize.path or ""):
             raise ValueError("its path is malformed")
-        return recipe
+        # msgspec leaves unnamed fields to the class, and would leave them out again on saving.
+        return replace(recipe, clean=replace(recipe.clean), tokenize=replace(recipe.tokenize))
 
 
 def _read_list(path: str) -> list[str]:

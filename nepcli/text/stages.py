@@ -4,6 +4,7 @@ import logging
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import lru_cache
 from itertools import chain
 from typing import Any
 
@@ -37,8 +38,13 @@ def _checksum(tokens: Any) -> int:
 
 def _noted_recipe(note: Record) -> Recipe:
     """The stages that a note names, with defaults for the rest."""
+    return _parse_recipe(jsonl.encode({key: note[key] for key in _NOTED if key in note}))
+
+
+@lru_cache(maxsize=16)  # a stream's notes are nearly all alike
+def _parse_recipe(noted: bytes) -> Recipe:
     try:
-        return Recipe.from_json({key: note[key] for key in _NOTED if key in note})
+        return Recipe.from_json(jsonl.decode(noted))
     except (ValueError, UsageError) as error:
         raise BadRecord(f"its {NOTE} field is damaged ({error}).") from None
 
