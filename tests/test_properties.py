@@ -1,0 +1,153 @@
+"""What must hold for any input."""
+
+import numpy as np
+import pytest
+from helpers import TEST, altered, arrays_of, assert_fails, call, chain, description_of, jsonl, parse
+from hypothesis import HealthCheck, example, given, settings
+from hypothesis import strategies as st
+
+from nepcli.arrays import strings
+from nepcli.features.settings import FeatureSettings
+from nepcli.features.vectors import Vectors
+from nepcli.models.settings import TrainSettings
+from nepcli.pipeline.prediction import Request, predict
+from nepcli.pipeline.training import train
+from nepcli.streams import jsonl as codec
+from nepcli.streams.records import RecordReader
+from nepcli.streams.sinks import open_sink
+from nepcli.streams.sources import Sources
+from nepcli.text import spelling
+from nepcli.text.analysis import clean
+from nepcli.text.recipe import Cleaning
+
+
+def quick(examples):
+    return settings(
+        max_examples=examples,
+        derandomize=True,
+        database=None,
+        deadline=None,
+        suppress_health_check=list(HealthCheck),
+    )
+
+
+# Pieces that some rule acts on, so that random joins make one rule's work for another.
+PIECES = [
+    *"<>&;|#/'\"=!., \n1aAbwकरऱअएािेैो्ँंः़।१கொௗఘైಕಿÃÀ©¤ßœ…’İΣ𝐀😀ی中",
+    *"\u095b\u200b\u200c\u200d\ufeff\xad\xa0\x01\x85\u0300\u0338\u212b",
+    *["<b>", "</p>", "<!--", "-->", "&amp;", "&lt;", "NBSP;", "&#2325;", "http://", "www.", "à¤•", "â€™"],
+]
+messy = st.lists(st.sampled_from(PIECES) | st.characters(codec="utf-8"), max_size=12).map("".join)
+drops = st.sets(st.sampled_from(["digits", "punctuation", "symbols"])).map(sorted).map(tuple)
+values = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | messy,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(messy, inner, max_size=3),
+    max_leaves=5,
+)
+LINES = b"".join(TEST.splitlines(keepends=True)[:8])
+
+
+@quick(150)
+@given(st.lists(messy, max_size=10), drops)
+@example(["À¤¤", "\u212b¤¤", "ẞ¤¤", "a\u0300¤¤", "à\x01¤¤", "&\u200bamp;", "<\u200db>"], ())
+@example(['ख"|', "à'œ¤"], ("punctuation",))
+@example(["क१|", "<b1>"], ("digits",))
+@example(["क" + "\u0901\u093f" * 15], ())
+def test_cleaning_twice_equals_cleaning_once(documents, drop):
+    once = clean(documents, Cleaning(drop))
+    assert clean(once, Cleaning(drop)) == once
+
+
+@quick(100)
+@given(st.lists(messy), drops)
+def test_the_fast_path_spells_as_the_rules_do(documents, drop):
+    words = " ".join(documents).split()
+    assert spelling.normalise_table(strings(words), drop).to_pylist() == spelling.normalise(words, drop)
+
+
+@pytest.mark.parametrize("block", [0x20, 0x900, 0xB80, 0xC00, 0xC80])
+def test_the_fast_path_on_every_pair_and_run_of_a_script(block):
+    letters = list(map(chr, range(block, block + 0x80)))
+    words = [first + second for first in letters for second in letters] + [letter * 4 for letter in letters]
+    words += [letters[0x15] + word for word in words]
+    assert spelling.normalise_table(strings(words), ()).to_pylist() == spelling.normalise(words, ())
+
+
+@quick(20)
+@given(st.lists(messy, min_size=1, max_size=8), st.lists(st.sampled_from(["clean", "tokenize"]), max_size=3))
+def test_any_pipe_shape_gives_the_same_vectors(documents, stages):
+    data = jsonl({"text": text} for text in ["शब्द", *documents])
+    assert chain(*stages, "vectorize", input=data) == chain("vectorize", input=data)
+
+
+@quick(8)
+@given(st.lists(messy, max_size=8), st.sampled_from([None, ("word",), ("bigram", "char")]), st.integers(0, 9))
+def test_a_saved_model_predicts_as_the_live_one(tmp_path, documents, features, seed):
+    data, model = tmp_path / "data", tmp_path / "model"
+    data.write_bytes(TEST + jsonl({"text": text, "label": "other"} for text in documents))
+    vectors = Vectors.read(RecordReader(Sources([str(data)])), FeatureSettings(features))
+    live = train(vectors.corpus, vectors.inputs, TrainSettings(seed=seed))
+    with open_sink(str(model)) as sink:
+        live.save(sink)
+    batches = predict(live, RecordReader(Sources([str(data)])), Request(scores=True))
+    assert call("predict", model, data, "--scores").stdout == b"".join(map(codec.encode_lines, batches))
+
+
+@quick(50)
+@given(values)
+def test_any_other_field_passes_through(value):
+    assert parse(call("clean", input=jsonl([{"text": "", "x": value}])).stdout)[0]["x"] == value
+
+
+def succeeds_or_explains(*args, input):
+    result = call(*args, input=input, check=False)
+    if result.returncode:
+        assert_fails(result, 1)
+
+
+@st.composite
+def spliced(draw, data):
+    start = draw(st.integers(0, len(data)))
+    return data[:start] + draw(st.binary(max_size=4)) + data[start + draw(st.integers(0, 8)) :]
+
+
+@quick(60)
+@given(spliced(LINES), st.sampled_from(["clean", "tokenize", "vectorize"]))
+def test_damaged_bytes_in_records(data, command):
+    succeeds_or_explains(command, input=data)
+
+
+@quick(100)
+@given(
+    st.dictionaries(st.sampled_from(["text", "tokens", "label", "pred", "score", "scores", "id"]), values),
+    st.dictionaries(st.sampled_from(["rules", "clean", "tokenize", "tokens", "predicted"]), values, max_size=1),
+    st.sampled_from(["clean", "tokenize", "vectorize", "predict", "eval"]),
+)
+def test_any_value_in_a_field_that_nep_reads(model, fields, note, command):
+    record = {"text": "a", "label": "a", "pred": "a", "_nep": note} | fields
+    succeeds_or_explains(command, *[model] * (command == "predict"), input=jsonl([record]))
+
+
+@pytest.fixture(scope="module", params=["train", "vectorize"])
+def small(request):
+    return chain(f"{request.param} --features word,bigram", input=LINES)
+
+
+@quick(60)
+@given(st.data())
+def test_damaged_archives(small, tmp_path, data):
+    arrays, description = arrays_of(small), description_of(small)
+    name = data.draw(st.sampled_from(sorted(arrays)))
+    changes = [np.flip, np.ravel, np.zeros_like, np.ones_like, np.atleast_2d, lambda array: array.ravel()[1:]]
+    damaged = data.draw(
+        spliced(small)
+        | st.sampled_from(changes).map(lambda change: altered(small, {name: change(arrays[name])}))
+        | st.dictionaries(st.sampled_from(sorted(description)), values, max_size=1).map(
+            lambda new: altered(small, **new)
+        )
+    )
+    if description["content"] == "model":
+        (tmp_path / "model").write_bytes(damaged)
+        succeeds_or_explains("predict", tmp_path / "model", input=LINES)
+    else:
+        succeeds_or_explains("train", input=damaged)
