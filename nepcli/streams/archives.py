@@ -150,9 +150,10 @@ class Archive:
         if not source.is_archive:
             raise NepError(f"{self.name}: expected {wanted}, but found {_describe(source)}. {remedy}")
         file = source.seekable_copy()
+        self.size = file.seek(0, io.SEEK_END)  # in bytes
         with self.checking():
             members = zipfile.ZipFile(file)
-            self._refuse_bomb(members, file.seek(0, io.SEEK_END))
+            self._refuse_bomb(members, self.size)
             self.arrays = Arrays(members)
             if DESCRIPTION not in self.arrays:
                 raise NepError(
