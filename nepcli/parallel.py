@@ -5,6 +5,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import TypeVar
@@ -21,8 +22,18 @@ def set_jobs(count: int | None) -> None:
     _requested = count
 
 
-def jobs() -> int:
-    return _requested or usable_cores()
+def jobs(unless_asked: int | None = None) -> int:
+    return _requested or unless_asked or usable_cores()
+
+
+@contextmanager
+def limited_to(count: int) -> Iterator[None]:
+    before = _requested
+    set_jobs(count)
+    try:
+        yield
+    finally:
+        set_jobs(before)
 
 
 @cache

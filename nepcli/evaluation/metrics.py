@@ -98,7 +98,7 @@ def measure(predictions: Predictions, beta: float | None = None, positive: str |
         for k, label in enumerate(predictions.labels)
     }
     if positive is not None:
-        name = _find_label(predictions.labels, positive)
+        name = find_label(predictions.labels, positive)
         metrics["positive"] = {"label": name, **per_label[name]}
     return metrics | {
         "labels": predictions.labels,
@@ -113,7 +113,7 @@ def label_named(labels: list[Label], typed: str) -> str | None:
     return next(map(label_text, found), None)
 
 
-def _find_label(labels: list[Label], wanted: str) -> str:
+def find_label(labels: list[Label], wanted: str) -> str:
     if name := label_named(labels, wanted):
         return name
     names = [label_text(label) for label in labels]

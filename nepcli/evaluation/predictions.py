@@ -11,7 +11,7 @@ import numpy as np
 from nepcli.arrays import Array
 from nepcli.errors import BadRecord, NepError
 from nepcli.features.labels import NO_LABEL, Label, LabelTable, indicator, label_key, label_keys
-from nepcli.streams.archives import Arrays
+from nepcli.streams.archives import Arrays, expect
 from nepcli.streams.records import Record, note_of
 
 log = logging.getLogger(__name__)
@@ -60,6 +60,7 @@ class Predictions:
             truth = arrays.indices("truth", len(labels), rows)
             decided = arrays.indices("decided", len(labels), rows, start=NO_LABEL)
         measures = {name: arrays.floats(name, rows) for name in ("confidence", "loss", "squared_error")}
+        expect(all(values.min(initial=0) >= 0 for values in measures.values()), "a validation figure is negative")
         return cls(labels, truth, decided, answered, measures)
 
 

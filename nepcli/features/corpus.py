@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
-from nepcli.arrays import Array, Strings, strings, to_numpy
+from nepcli.arrays import Array, Strings, strings
 from nepcli.errors import NepError, UsageError, shorten
 from nepcli.features.columns import Column, cell
+from nepcli.features.copies import copy_groups
 from nepcli.features.labels import Labels, label_keys
 from nepcli.streams import jsonl
 from nepcli.streams.records import NOTE, Record, RecordReader
@@ -43,9 +43,7 @@ class Corpus:
 
     @property
     def copies(self) -> Array:
-        """A number a row, shared by rows with the same words. Empty texts are not copies."""
-        keys = np.where(self.tokens.lengths > 0, self.hashes, np.arange(len(self), dtype=np.uint64))
-        return to_numpy(pa.array(keys).dictionary_encode().indices)
+        return copy_groups(self.hashes)
 
     def take(self, rows: Array) -> "Corpus":
         columns = {name: cells.take(rows) for name, cells in self.columns.items()}

@@ -1,8 +1,8 @@
 """The featurizer: learns a vocabulary, weights and column encodings, and makes models' inputs."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial
 from typing import Any
 
 import msgspec
@@ -24,7 +24,7 @@ from nepcli.text.stages import RecipeFollower
 from nepcli.text.tokens import Tokens
 
 # A word has two prefixes and dozens of n-grams; at full weight they would drown it.
-GROUP_WEIGHTS = {"word": 1.0, "prefix3": 0.7, "prefix5": 0.7, "char": 0.5, "bigram": 1.0}
+GROUP_WEIGHTS = {"word": 1.0, "prefix3": 0.7, "prefix5": 0.7, "char": 0.5, "bigram": 1.3}
 TINY, SMALL, LARGE = 50_000, 400_000, 1_500_000  # tokens in a corpus
 SHORT_DOCUMENT = 100  # tokens
 TELLING_GRAM = 4  # characters; shorter n-grams turn up in any gibberish
@@ -83,17 +83,19 @@ class Featurizer:
         return CorpusBuilder(RecipeFollower(self.recipe, owner, not self.columns), self.columns, labelled)
 
     def transform(self, corpus: Corpus) -> "Inputs":
-        words = Words(self.vocabulary, _without(corpus.tokens, self.stop_words))
-        counts = self.vocabulary.count(words.tokens, words.terms, self.settings.weighting == "tfidf")
-        return self._inputs(corpus, words, map(self._weigh, counts))
+        words = Words.of(self.vocabulary, _without(corpus.tokens, self.stop_words))
+        return self._inputs(corpus, words, self.bag_of(words))
+
+    def bag_of(self, words: "Words") -> Sparse:
+        counts = self.vocabulary.count(words.tokens, words.terms)
+        return sp.vstack(list(map(self._weigh, counts)), format="csr")
 
     def inputs_from(self, corpus: Corpus, matrix: Sparse) -> "Inputs":
         """What `transform` gives, from the matrix that it gave before."""
-        words = Words(self.vocabulary, _without(corpus.tokens, self.stop_words))
+        words = Words.of(self.vocabulary, _without(corpus.tokens, self.stop_words))
         return Inputs(self, words, matrix, self._has_columns(corpus))
 
-    def _inputs(self, corpus: Corpus, words: "Words", bags: Iterable[Sparse]) -> "Inputs":
-        matrix = sp.vstack(list(bags), format="csr")
+    def _inputs(self, corpus: Corpus, words: "Words", matrix: Sparse) -> "Inputs":
         if self.columns:
             encoded = [sp.csr_array(c.encode(corpus.columns[c.name].to_pylist())) for c in self.columns]
             matrix = sp.hstack([matrix, *encoded], format="csr")
@@ -152,7 +154,7 @@ def fit_transform(corpus: Corpus, settings: FeatureSettings) -> "Inputs":
 
     candidates = Vocabulary.gather(tokens, settings.features, window, max(settings.min_df, settings.min_count))
     terms_of_words = candidates.terms_of_words(tokens.words)
-    counts = list(candidates.count(tokens, terms_of_words, settings.weighting == "tfidf"))
+    counts = list(candidates.count(tokens, terms_of_words))
     documents = np.zeros(len(candidates), np.int64)
     for block in counts:
         np.add.at(documents, block.indices, 1)
@@ -180,9 +182,10 @@ def fit_transform(corpus: Corpus, settings: FeatureSettings) -> "Inputs":
         )
 
     kept = np.flatnonzero(wanted)
+    words = Words(vocabulary, tokens, cache(lambda: terms_of_words[:, kept]))
     emptying = (counts.pop(0) for _ in range(len(counts)))  # each block is freed once it is pruned
     bags = thread_map(lambda block: featurizer._weigh(block[:, kept]), emptying)
-    return featurizer._inputs(corpus, Words(vocabulary, tokens), bags)
+    return featurizer._inputs(corpus, words, sp.vstack(list(bags), format="csr"))
 
 
 def _commonest(tokens: Tokens, count: int | None) -> Strings:
@@ -208,10 +211,18 @@ class Words:
 
     vocabulary: Vocabulary
     tokens: Tokens
+    find_terms: Callable[[], Sparse]  # cached, and shared by all who share the table of words
 
-    @cached_property
+    @classmethod
+    def of(cls, vocabulary: Vocabulary, tokens: Tokens) -> "Words":
+        return cls(vocabulary, tokens, cache(partial(vocabulary.terms_of_words, tokens.words)))
+
+    def with_tokens(self, tokens: Tokens) -> "Words":
+        return replace(self, tokens=tokens)
+
+    @property
     def terms(self) -> Sparse:
-        return self.vocabulary.terms_of_words(self.tokens.words)
+        return self.find_terms()
 
     @property
     def known(self) -> Array:
@@ -251,6 +262,14 @@ class Inputs:
         dense: Array = self.matrix[:, len(self.featurizer.vocabulary) :].toarray()
         return dense
 
+    def rewritten(self, rows: Array, tokens: Tokens) -> "Inputs":
+        """Those rows with other tokens, from the same table of words."""
+        words = self.words.with_tokens(tokens)
+        matrix = self.featurizer.bag_of(words)
+        if self.featurizer.columns:
+            matrix = sp.hstack([matrix, sp.csr_array(self.columns[rows])], format="csr")
+        return Inputs(self.featurizer, words, matrix, self.has_columns[rows])
+
     def take(self, rows: Array) -> "Inputs":
-        words = Words(self.words.vocabulary, self.words.tokens.take(rows))
+        words = self.words.with_tokens(self.words.tokens.take(rows))
         return Inputs(self.featurizer, words, self.matrix[rows], self.has_columns[rows])

@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 Label: TypeAlias = str | int | float | bool
 NO_LABEL = -1
 LONGEST_LABEL = 1_000
+_WHOLE = re.compile(r"-?(0|[1-9][0-9]*)\.0")  # how pandas writes whole numbers in a column with gaps
 _INVISIBLE = re.compile("[\0\xad\u200b-\u200f\u2060\ufeff]")
 
 
@@ -33,7 +34,7 @@ def label_text(label: Label | Decimal) -> str:
 @lru_cache(maxsize=1 << 14, typed=True)
 def label_key(label: Label | Decimal) -> str:
     """Labels with one key are one label. Spacing, case, invisible characters, Unicode form and JSON
-    type make no difference, so 1, 1.0 and "1" agree; "01" is another label. A blank key is no label."""
+    type make no difference, so 1, 1.0, "1" and "1.0" agree; "01" is another label. A blank key is no label."""
     if isinstance(label, float | Decimal):
         number = float(label)
         if not math.isfinite(number):
@@ -42,7 +43,8 @@ def label_key(label: Label | Decimal) -> str:
     text = label_text(label)
     if len(text) > LONGEST_LABEL:
         raise BadRecord(f"the label is longer than {LONGEST_LABEL:,} characters. Is it the text?")
-    return " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", text).casefold()).split())
+    key = " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", text).casefold()).split())
+    return key.removesuffix(".0") if _WHOLE.fullmatch(key) else key
 
 
 def label_keys(value: Any, field: str = "label") -> list[str]:

@@ -1,4 +1,4 @@
-"""The options of `vectorize`."""
+"""The options of `vectorize` and `embed`."""
 
 from dataclasses import dataclass
 
@@ -20,3 +20,16 @@ class FeatureSettings:
     columns: tuple[str, ...] | None = option(
         list_of(NAME, "FIELDS"), "Numeric and categorical fields to use, beside the text or without it."
     )
+
+
+@dataclass(frozen=True)
+class EmbedSettings:
+    method: str | None = option(
+        one_of("subword", "word2vec"),
+        "subword, the default, builds each word from its character n-grams, which suits inflected languages.",
+    )
+    dim: int | None = option(whole(1, 4096), "The width of a vector. Default: 64.")
+    window: int | None = option(whole(1, 100), "How many words on each side are context. Default: 5.")
+    min_count: int | None = option(whole(), "Leave out rarer words. Default: 3, or 1 for a tiny corpus.")
+    epochs: int | None = option(whole(), "Passes over the text. Default: 3 to 30, by its size.")
+    seed: int | None = option(whole(0), "Seeds the training. Default: 0.")

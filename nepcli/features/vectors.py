@@ -6,14 +6,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy.sparse as sp
 
+from nepcli.arrays import Sparse
 from nepcli.features.corpus import Corpus, CorpusBuilder
 from nepcli.features.featurizer import Featurizer, Inputs, fit_transform
 from nepcli.features.labels import NO_LABEL, Labels, checked_names, label_text
 from nepcli.features.settings import FeatureSettings
 from nepcli.options import given, parse_settings, with_defaults
-from nepcli.streams.archives import Archive, expect, prefixed, string_arrays, write_archive
+from nepcli.streams.archives import Archive, Arrays, expect, prefixed, string_arrays, write_archive
 from nepcli.streams.records import RecordReader
 from nepcli.streams.sinks import Sink
+from nepcli.streams.sources import Source
 from nepcli.text.tokens import Tokens
 
 log = logging.getLogger(__name__)
@@ -96,10 +98,22 @@ class Vectors:
             expect(all(column.name in columns for column in featurizer.columns), "a column is missing")
             corpus = Corpus(featurizer.recipe, tokens, Labels(names, y, labelled), arrays.strings("ids", rows), columns)
 
-            data = arrays.floats("data", None)
-            indices = arrays.indices("indices", featurizer.width, len(data))
-            indptr = arrays.offsets("indptr", len(data), rows).astype(np.int32 if len(data) < 2**31 else np.int64)
-            matrix = sp.csr_array((data, indices, indptr), (rows, featurizer.width))
+            matrix = load_matrix(arrays, rows, featurizer.width)
+            expect((matrix.indices[matrix.data < 0] >= len(featurizer.vocabulary)).all(), "a term's weight is negative")
             return cls(
                 corpus, featurizer.inputs_from(corpus, matrix), parse_settings(FeatureSettings, description["asked"])
             )
+
+
+def load_matrix(arrays: Arrays, rows: int, width: int) -> Sparse:
+    data = arrays.floats("data", None)
+    indices = arrays.indices("indices", width, len(data))
+    indptr = arrays.offsets("indptr", len(data), rows).astype(np.int32 if len(data) < 2**31 else np.int64)
+    return sp.csr_array((data, indices, indptr), (rows, width))
+
+
+def load_featurizer(source: Source) -> Featurizer:
+    """From vectors or a model, without reading the rest."""
+    archive = Archive(source, "vectors", "model")
+    with archive.checking():
+        return Featurizer.load(archive.description, archive.arrays.under("features"))

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import scipy.sparse as sp
 
-from nepcli.arrays import Array, Sparse, Strings, blocks, offsets_of, positions, strings, to_numpy
+from nepcli.arrays import Array, Sparse, Strings, blocks, offsets_of, strings, to_numpy
 from nepcli.parallel import thread_map
 from nepcli.streams.archives import Arrays, compact, expect, string_arrays
 from nepcli.text.tokens import BLOCK_TOKENS, Tokens
@@ -23,10 +23,6 @@ GROUPS = {"word": ("word",), "prefix": ("prefix3", "prefix5"), "char": ("char",)
 GRAM_SIZES = range(1, 6)
 GRAM_REACH = 40  # characters of a word that n-grams cover, so that a freak word stays cheap
 UNKNOWN = -1
-
-# News says what it is about first, so with TF-IDF a document's first token counts five times,
-# and the bonus fades over the next hundred.
-_LEAD = (1 + 4 * np.exp(-np.arange(256) / 25)).astype(np.float32)
 
 
 def _cut(words: Strings, group: str) -> tuple[Array, Strings]:
@@ -137,7 +133,7 @@ class Vocabulary:
         found = thread_map(look_up, blocks(opening.offsets, max(4 * len(self.pairs), 4 * BLOCK_TOKENS)))
         return Tokens(None, np.concatenate(list(found)), opening.offsets)
 
-    def count(self, tokens: Tokens, terms_of_words: Sparse, favour_lead: bool) -> Iterator[Sparse]:
+    def count(self, tokens: Tokens, terms_of_words: Sparse) -> Iterator[Sparse]:
         """Documents by terms, in blocks of rows."""
         pairs = self.pairs_at(tokens)
         bigrams = self.span("bigram")
@@ -145,8 +141,9 @@ class Vocabulary:
         terms_of_units = sp.vstack([terms_of_words, terms_of_pairs], format="csr")
 
         def count_block(rows: slice) -> Sparse:
-            words = _occurrences(tokens.take(rows), len(tokens.words), favour_lead)
-            units = sp.hstack([words, _occurrences(pairs.take(rows), len(self.pairs), favour_lead)], format="csr")
+            words = _occurrences(tokens.take(rows), len(tokens.words))
+            starts = pairs.take(rows)
+            units = sp.hstack([words, _occurrences(starts.keep(starts.ids != UNKNOWN), len(self.pairs))], format="csr")
             return units @ terms_of_units
 
         return thread_map(count_block, blocks(tokens.offsets, 2 * BLOCK_TOKENS))
@@ -165,10 +162,7 @@ class Vocabulary:
         return cls(pieces, words, arrays.indices("pairs", len(words) ** 2, None).astype(np.int64), window)
 
 
-def _occurrences(tokens: Tokens, width: int, favour_lead: bool) -> Sparse:
-    """One entry a known token. Repeats are left for the product to add up."""
-    known = tokens.ids != UNKNOWN
-    weights = _LEAD.take(positions(tokens.offsets), mode="clip") if favour_lead else np.ones(len(known), np.float32)
-    if not known.all():
-        tokens, weights = tokens.keep(known), weights[known]
-    return sp.csr_array((weights, tokens.ids, tokens.offsets.astype(np.int32)), (len(tokens), width))
+def _occurrences(tokens: Tokens, width: int) -> Sparse:
+    """One entry a token. Repeats are left for the product to add up."""
+    ones = np.ones(len(tokens.ids), np.float32)
+    return sp.csr_array((ones, tokens.ids, tokens.offsets.astype(np.int32)), (len(tokens), width))

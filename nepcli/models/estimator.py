@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from nepcli.arrays import Array
+from nepcli.arrays import Array, Strings
 from nepcli.features.featurizer import Featurizer, Inputs
 from nepcli.models.settings import TrainSettings
 from nepcli.streams.archives import Arrays
@@ -47,6 +47,7 @@ class Task:
     kind: str
     settings: TrainSettings
     inputs: Inputs
+    ids: Strings
     targets: Array  # rows by labels, true where a row has the label
     multilabel: bool
     rows: Array  # those to learn from

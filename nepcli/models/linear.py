@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from nepcli.arrays import Array, Sparse, scale_to_unit_rows
+from nepcli.arrays import Array, Sparse, owners, scale_to_unit_rows
 from nepcli.features.featurizer import Featurizer, Inputs
 from nepcli.features.labels import check_size
 from nepcli.models import hinge
@@ -39,6 +39,14 @@ class LinearModel:
         scores: Array = self.prepare(inputs) @ self.weights + self.bias
         return scores
 
+    def term_parts(self, inputs: Inputs, labels: Array, relative: bool) -> Sparse:
+        """Each term's exact part of one label's score a row, or of its lead over the mean of all labels."""
+        matrix = self.prepare(inputs)
+        weights = self.weights[matrix.indices, labels[owners(matrix.indptr)]]
+        if relative:
+            weights -= self.weights.mean(1)[matrix.indices]
+        return sp.csr_array((matrix.data * weights, matrix.indices, matrix.indptr), matrix.shape)
+
     def arrays(self) -> dict[str, Array]:
         arrays = {"weights": self.weights.astype(np.float16), "bias": self.bias}
         return arrays if self.emphasis is None else arrays | {"emphasis": self.emphasis.astype(np.float16)}
@@ -56,7 +64,8 @@ def load(kind: str, settings: TrainSettings, arrays: Arrays, featurizer: Featuri
 
 
 def fit(task: Task) -> Fitted:
-    settings = with_defaults(task.settings, cost=0.7, class_weight="soft")
+    # People tag unevenly, so multi-label rows are noisier, and are fitted less closely.
+    settings = with_defaults(task.settings, cost=0.2 if task.multilabel else 0.8, class_weight="soft")
     labels = task.targets.shape[1]
     check_size(task.inputs.featurizer.width, labels, "terms", "Lower --max-features.")
     rows = np.random.default_rng(task.seed).permutation(task.rows)
@@ -107,13 +116,19 @@ def _lean_on_bayes(weights: Array, matrix: Sparse, targets: Array, mean_length: 
     share = min(0.8, 16 / max(mean_length, 1))
     if share < 0.1:
         return
-    sizes = np.maximum(targets.sum(0), 1)
-    ratios = matrix.T @ (targets * (sizes.mean() / sizes)).astype(np.float32)
-    ratios += 0.03
-    ratios /= np.einsum("ij->j", ratios)
-    np.log(ratios, out=ratios)
-    ratios -= ratios.mean(1, keepdims=True)
+    ratios = bayes_ratios(matrix, targets, smoothing=0.03)
     sample = matrix[:2000]
     if (spread := (sample @ ratios).std()) > 1e-6:
         ratios *= share * (sample @ weights).std() / spread
         weights += ratios
+
+
+def bayes_ratios(matrix: Sparse, targets: Array, smoothing: float) -> Array:
+    """Terms by labels: the log of how much likelier each term is under each label than under the rest."""
+    sizes = np.maximum(targets.sum(0), 1)
+    ratios: Array = matrix.T @ (targets * (sizes.mean() / sizes)).astype(np.float32)
+    ratios += smoothing
+    ratios /= np.einsum("ij->j", ratios)
+    np.log(ratios, out=ratios)
+    ratios -= ratios.mean(1, keepdims=True)
+    return ratios

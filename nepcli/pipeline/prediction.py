@@ -1,7 +1,7 @@
 """Prediction on streams: records or vectors in, the same records with answers out."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,9 @@ from nepcli.pipeline.classifier import Classifier
 from nepcli.pipeline.decisions import Answers
 from nepcli.streams.archives import Archive
 from nepcli.streams.records import NOTE, Record, RecordReader, note_of, set_aside
+from nepcli.text.analysis import analyse
 from nepcli.text.stages import BATCH_BYTES
+from nepcli.text.tokens import Tokens
 
 # Every field that a prediction may write. Later stages trust these names, so a user's own move aside.
 FIELDS = frozenset(["pred", "score", "scores", "top", "why", "neighbors", "fold"])
@@ -63,9 +65,20 @@ def answer_records(classifier: Classifier, records: list[Record], inputs: Inputs
     if request.explain:
         from nepcli.pipeline.explanation import explain
 
-        fields |= explain(classifier, records, inputs, answers, request.explain)
+        fields |= explain(classifier, inputs, _unstemmed(records, inputs), answers, request.explain)
     annotate(records, fields, classifier.labels)
     return records
+
+
+def _unstemmed(records: list[Record], inputs: Inputs) -> Tokens:
+    """The inputs' tokens as whole words. Vectors keep no text, so theirs stay stems."""
+    featurizer, tokens = inputs.featurizer, inputs.words.tokens
+    recipe, texts = featurizer.recipe, [[record.get("text") or "" for record in records]]
+    if not recipe.tokenize.stem or not any(texts[0]):
+        return tokens
+    whole = analyse(texts, replace(recipe, tokenize=replace(recipe.tokenize, stem=False)))
+    stems = analyse(texts, recipe)
+    return whole.keep(~stems.is_among(featurizer.stop_words.to_pylist())[stems.ids])
 
 
 def answer_fields(answers: Answers, labels: list[Label], request: Request) -> dict[str, list[Any]]:
@@ -121,6 +134,10 @@ def annotate(records: list[Record], fields: dict[str, list[Any]], labels: list[L
             record[name] = value
     for record in records:
         record[NOTE] = record.pop(NOTE)  # last, where it is least in the way
+
+
+def only_fields(records: list[Record], names: Sequence[str]) -> list[Record]:
+    return [{name: record[name] for name in names if name in record} for record in records]
 
 
 def _is_unseen(label: Any, known: set[str]) -> bool:

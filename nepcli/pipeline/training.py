@@ -1,6 +1,7 @@
 """Training: hold rows out, fit each member, and learn from the held-out rows how far to believe them."""
 
 import logging
+import math
 import time
 from dataclasses import replace
 
@@ -31,21 +32,31 @@ SMALL_CORPUS, SMALL_MULTILABEL_CORPUS = 5_000, 50_000
 NO_ROWS = np.zeros(0, np.int64)
 
 
-def train(corpus: Corpus, inputs: Inputs, settings: TrainSettings, watch: Watch | None = None) -> Classifier:
+def train(
+    corpus: Corpus,
+    inputs: Inputs,
+    settings: TrainSettings,
+    watch: Watch | None = None,
+    folds: list[Array] | None = None,
+) -> Classifier:
+    """`folds` lets several runs share their validation rows."""
     started, watch = time.monotonic(), watch or Watch()
+    watch.deadline = min(watch.deadline, started + (settings.max_time or math.inf))
     labels = corpus.labels
     check_labels(labels, settings)
     targets, labelled = labels.matrix, np.flatnonzero(labels.labelled)
     if len(labelled) < len(corpus):
         log.info(f"left out {len(corpus) - len(labelled):,} rows without a label")
-    folds = _validation_folds(corpus, targets, labelled, settings)
+    folds = validation_folds(corpus, settings) if folds is None else folds
     held = np.concatenate([NO_ROWS, *folds])
 
     members, scores = [], []
     # Quick members go first, so that a network may have all the time that is left.
     for kind in sorted(settings.kinds, key=lambda kind: not KINDS[kind].refits):
         own = replace(settings, **dict.fromkeys(["model", *unused([kind], given(settings))]))
-        fitted, held_scores = _fit(Task(kind, own, inputs, targets, labels.multilabel, labelled, NO_ROWS, watch), folds)
+        fitted, held_scores = _fit(
+            Task(kind, own, inputs, corpus.ids, targets, labels.multilabel, labelled, NO_ROWS, watch), folds
+        )
         members.append(Member(kind, fitted.estimator, fitted.history))
         scores.append(held_scores)
         if watch.interrupted:
@@ -79,10 +90,15 @@ def check_labels(labels: Labels, settings: TrainSettings) -> None:
             raise NepError(f'-m {kind} cannot learn multi-label data, with lists in "label". Use one of: {able}.')
 
 
-def _validation_folds(corpus: Corpus, targets: Array, labelled: Array, settings: TrainSettings) -> list[Array]:
+def is_small(labels: Labels) -> bool:
+    return bool(labels.labelled.sum() <= (SMALL_MULTILABEL_CORPUS if labels.multilabel else SMALL_CORPUS))
+
+
+def validation_folds(corpus: Corpus, settings: TrainSettings) -> list[Array]:
     """The rows held out from each fit: one share of them, or every fold in turn."""
-    small = len(labelled) <= (SMALL_MULTILABEL_CORPUS if corpus.labels.multilabel else SMALL_CORPUS)
-    in_turn = small and settings.validation_size is None and all(KINDS[kind].folds for kind in settings.kinds)
+    targets, labelled = corpus.labels.matrix, np.flatnonzero(corpus.labels.labelled)
+    is_cheap = is_small(corpus.labels) and all(KINDS[kind].folds for kind in settings.kinds)
+    in_turn = is_cheap and settings.validation_size is None
     size = VALIDATION_SIZE if settings.validation_size is None else settings.validation_size
     shares = [1 / FOLDS] * FOLDS if in_turn else [1 - size, size]
     copies = corpus.copies[labelled]

@@ -7,6 +7,9 @@ JSON_DEPTH = 100
 LABELS = 5_000
 ARCHIVE_BYTES = 16 << 30  # unpacked
 ARCHIVE_INFLATION = 200  # unpacked size over packed size, for archives that unpack to over 64 MiB
+WORKBOOK_BYTES = 2 << 30  # unpacked
+WORKBOOK_MEMORY = 4 << 30
+SHEET_CELLS = 50_000_000  # in the rectangle around a sheet's cells
 WEIGHTS = 1 << 30  # numbers in one table of a model
 
 

@@ -31,14 +31,34 @@ USUAL_LABEL_NAMES = (
 _NO_NOTE: Record = {}
 
 
-class RecordReader:
-    """Reads records. The first bad one stops the run, unless `skip_bad` skips and counts them."""
+class Faults:
+    """The first bad record stops the run, unless `skip` skips and counts them."""
 
+    def __init__(self, skip: bool) -> None:
+        self.good = self.bad = 0
+        self._skip = skip
+        self._first = ""
+
+    def add(self, place: str, fault: str) -> None:
+        message = f"{place}: {fault}"
+        if not self._skip:
+            advised = "nep import" in fault or "--" in fault
+            raise NepError(message if advised else f"{message} Mend the line, or pass --skip-bad.")
+        self.bad += 1
+        self._first = self._first or message
+
+    def report(self) -> None:
+        total = self.good + self.bad
+        if self.bad > self.good:
+            raise NepError(f"most records are bad ({self.bad:,} of {total:,}). The first: {self._first}")
+        if self.bad:
+            log.info(f"skipped {self.bad:,} of {total:,} records as bad. The first: {self._first}")
+
+
+class RecordReader:
     def __init__(self, sources: Sources, skip_bad: bool = False) -> None:
         self.sources = sources
-        self.skip_bad = skip_bad
-        self._good = self._bad = 0
-        self._first_fault = ""
+        self._faults = Faults(skip_bad)
 
     def batches(self, check: Check, size: int = BLOCK_BYTES) -> Iterator[list[Record]]:
         """Batches of about `size` bytes, or less when the producer pauses.
@@ -51,7 +71,7 @@ class RecordReader:
             batch: list[Record] = []
             held = 0
             try:
-                for first_line, lines, flowing in _line_blocks(source):
+                for first_line, lines, flowing in line_blocks(source):
                     self._parse(source.name, first_line, lines, check, batch)
                     held += BLOCK_BYTES
                     if batch and (held >= size or not flowing):
@@ -63,7 +83,7 @@ class RecordReader:
                 raise
             if batch:
                 yield batch
-        self._report()
+        self._faults.report()
 
     def records(self, check: Check) -> list[Record]:
         return [record for batch in self.batches(check) for record in batch]
@@ -76,37 +96,22 @@ class RecordReader:
                 if type(record) is not dict:
                     raise BadRecord("a record must be a JSON object.")
                 if NOTE in record:
-                    _check_note(record[NOTE])
+                    check_note(record[NOTE])
                 check(record)
             except BadRecord as error:
                 if line.replace(BOM_UTF8, b"").strip():
-                    at_start = len(into) == before and not self._good
-                    self._fault(f"{name}, line {number}", (at_start and _other_format(name, line)) or str(error))
+                    at_start = len(into) == before and not self._faults.good
+                    self._faults.add(f"{name}, line {number}", (at_start and _other_format(name, line)) or str(error))
             except UsageError:
                 raise
             except NepError as error:
                 raise NepError(f"{name}, line {number}: {error}") from None
             else:
                 into.append(record)
-        self._good += len(into) - before
-
-    def _fault(self, place: str, fault: str) -> None:
-        message = f"{place}: {fault}"
-        if not self.skip_bad:
-            advised = "nep import" in fault or "--" in fault
-            raise NepError(message if advised else f"{message} Mend the line, or pass --skip-bad.")
-        self._bad += 1
-        self._first_fault = self._first_fault or message
-
-    def _report(self) -> None:
-        total = self._good + self._bad
-        if self._bad > self._good:
-            raise NepError(f"most records are bad ({self._bad:,} of {total:,}). The first: {self._first_fault}")
-        if self._bad:
-            log.info(f"skipped {self._bad:,} of {total:,} records as bad. The first: {self._first_fault}")
+        self._faults.good += len(into) - before
 
 
-def _line_blocks(source: Source) -> Iterator[tuple[int, list[bytes], bool]]:
+def line_blocks(source: Source) -> Iterator[tuple[int, list[bytes], bool]]:
     """Whole lines, with the number of the first and whether more are on their way."""
     number = 1
     unfinished = bytearray()
@@ -160,7 +165,7 @@ def _other_format(name: str, line: bytes) -> str | None:
     return f"found what looks like {found}, not JSON Lines. Read it with: {_import_call(name)}"
 
 
-def _check_note(note: object) -> None:
+def check_note(note: object) -> None:
     if not isinstance(note, dict):
         raise BadRecord(f"the field {NOTE} is nep's own, and must be an object.")
     if "failed" in note:

@@ -5,17 +5,20 @@ from typing import Any
 
 import numpy as np
 
+from nepcli.errors import UsageError
 from nepcli.models.estimator import Task
 from nepcli.models.settings import TrainSettings
 from nepcli.options import with_defaults
 
 RECURRENT = ("rnn", "lstm", "gru")
 LEARNING_RATES = {"adam": 0.003, "rmsprop": 0.002, "adagrad": 0.03, "sgd": 0.1}
-FEWEST_STEPS = 400  # a small corpus needs many epochs to make this many
+FEWEST_STEPS = 200  # a small corpus needs many epochs to make this many
 
 
 def resolve(task: Task, on_gpu: bool, pretrained_width: int | None) -> TrainSettings:
     settings, rows = task.settings, len(task.rows)
+    if pretrained_width and settings.embedding_dim not in (None, pretrained_width):
+        raise UsageError(f"the word vectors have {pretrained_width} dimensions. Remove --embedding-dim.")
     aided = not settings.plain
     batch_size = settings.batch_size or int(np.clip(2 ** round(math.log2(rows**0.5)), 16, 512 if on_gpu else 256))
     optimizer = settings.optimizer or "adam"
@@ -24,7 +27,7 @@ def resolve(task: Task, on_gpu: bool, pretrained_width: int | None) -> TrainSett
         "epochs": int(np.clip(math.ceil(FEWEST_STEPS * batch_size / rows), 2, 30)),
         "optimizer": optimizer,
         "lr": LEARNING_RATES[optimizer],
-        "dropout": 0.3 if aided else 0.0,
+        "dropout": 0.1 if aided else 0.0,
         "class_weight": "soft" if aided else "none",
         "clip": 1.0 if aided else None,
         "embedding_dim": pretrained_width,

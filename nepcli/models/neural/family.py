@@ -13,7 +13,6 @@ from nepcli.models.estimator import Fitted, Task
 from nepcli.models.neural import backend, mlp
 from nepcli.models.neural.batches import Batcher, empty_batch
 from nepcli.models.neural.defaults import resolve
-from nepcli.models.neural.initial import initial_table
 from nepcli.models.settings import TrainSettings
 from nepcli.streams import limits
 from nepcli.streams.archives import Arrays, expect
@@ -51,10 +50,12 @@ def fit(task: Task) -> Fitted:
     device = backend.start(task.settings.device or "auto")
     import keras
 
+    from nepcli.models.neural.initial import initial_table, read_pretrained
     from nepcli.models.neural.network import Network
     from nepcli.models.neural.training import Trainer, diverged
 
-    pretrained = None
+    path = task.settings.embeddings
+    pretrained = read_pretrained(path, task.inputs, bool(task.settings.plain)) if path else None
     settings = resolve(task, device.gpu is not None, None if pretrained is None else pretrained.shape[1])
     if len(featurizer.vocabulary) * (settings.embedding_dim or (settings.hidden or (0,))[0]) > limits.WEIGHTS:
         raise NepError("the first layer would be too large. Lower --max-features, --hidden or --embedding-dim.")
@@ -63,7 +64,7 @@ def fit(task: Task) -> Fitted:
     _note_cut(task)
 
     keras.utils.set_random_seed(task.seed)
-    table = initial_table(task, settings) if pretrained is None else pretrained
+    table = initial_table(task, pretrained)
     shape = (task.inputs.columns.shape[1], task.targets.shape[1])
     network = Network(task.kind, settings, table, *shape, mixed=device.fast_bfloat16)
     trainer = Trainer(network, task)

@@ -116,8 +116,12 @@ class Attention(Block):
         self.resize = layers.Dense(width, name="resize") if incoming != width else None
         self.norms = [layers.LayerNormalization(name=f"norm{number}") for number in (1, 2)]
         self.project = layers.Dense(3 * self.HEADS * self.head_width, name="project")
-        self.merge = layers.Dense(width, name="merge")
-        self.expand, self.contract = relu_dense(width, "expand"), layers.Dense(width, name="contract")
+        gentle = keras.initializers.RandomNormal(0, 0.02)  # at first, the layer passes its words through
+        self.merge = layers.Dense(width, kernel_initializer=gentle, name="merge")
+        self.expand, self.contract = (
+            relu_dense(width, "expand"),
+            layers.Dense(width, kernel_initializer=gentle, name="contract"),
+        )
         # The heads start out looking just before, just after, anywhere before and anywhere after.
         offsets = ops.arange(-self.REACH, self.REACH + 1)
         views = ops.stack([offsets == -1, offsets == 1, offsets < 0, offsets > 0], 1)
@@ -152,3 +156,11 @@ def pool(steps: Tensor, real: Tensor, how: str, bidirectional: bool) -> Tensor:
         highest = ops.max(steps + ops.cast(ops.logical_not(real), "float32")[:, :, None] * FAR_BELOW, 1)
         parts.append(highest * ops.cast(lengths > 0, "float32"))
     return ops.concatenate(parts, 1)
+
+
+def locate(steps: Tensor, real: Tensor) -> Tensor:
+    """Where each filter fires, from early (negative) to late. Pooling forgets that, and a convolution
+    alone sees the order of two words only when they fall in one window."""
+    lengths = ops.cast(ops.maximum(_lengths(real), 1), "float32")[:, None]
+    places = (2 * ops.cast(ops.arange(ops.shape(steps)[1]), "float32")[None, :] + 1) / lengths - 1
+    return ops.sum(zero_padding(ops.cast(steps, "float32"), real) * (places * 8 / lengths)[:, :, None], 1)

@@ -51,6 +51,7 @@ class Network(keras.Model):
             depth = len(self.stack)
         self.norms = [blocks.batch_norm(f"norm{n}") for n in range(depth)] if settings.batch_norm else []
         self.logits = layers.Dense(labels, name="logits")
+        self.handicap = np.zeros(labels, np.float32)  # added to the logits in training
         self._forward: Callable[[Batch], Any] | None = None
 
     def build(self, shapes: Any) -> None:
@@ -61,11 +62,11 @@ class Network(keras.Model):
         documents = rows[: ops.shape(batch["columns"])[0]]
         columns = [self.columns(batch["columns"])] if self.columns else []
         if self.kind == "mlp":
-            return self.logits(self._perceive(sum(columns, documents + self.bias), training))
-        summary = [self._read(rows, batch["sequence"], training), *columns]
-        if not self.options.plain:
-            summary.append(documents)
-        return self.logits(self.drop(ops.concatenate(summary, 1), training=training))
+            summary = self._perceive(sum(columns, documents + self.bias), training)
+        else:
+            parts = [self._read(rows, batch["sequence"], training), *columns, *[documents] * (not self.options.plain)]
+            summary = self.drop(ops.concatenate(parts, 1), training=training)
+        return self.logits(summary) + self.handicap if training else self.logits(summary)
 
     def _perceive(self, values: Tensor, training: bool) -> Tensor:
         for number, layer in enumerate([*[ops.relu] * self.first_is_table, *self.stack]):
@@ -86,6 +87,8 @@ class Network(keras.Model):
                     steps = blocks.zero_padding(self.norms[number](steps, training=training, mask=counted), real)
                 steps = self.drop(steps, training=training)
         pooled = blocks.pool(steps, real, self.options.pool or "", bool(self.options.bidirectional))
+        if self.kind == "cnn" and not self.options.plain:
+            pooled = ops.concatenate([pooled, blocks.locate(steps, real)], 1)
         return self.norms[-1](pooled, training=training) if self.norms else pooled
 
     def named_weights(self) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from nepcli.models.neural.defaults import LEARNING_RATES
 from nepcli.models.neural.layers import ON_TENSORFLOW
 from nepcli.models.settings import TrainSettings
 
-TABLE_RATE = 0.1
+TABLE_RATE = 0.15  # at the default --lr; it scales with that
 WARM_UP = 0.05
 _CLASSES = {
     "sgd": optimizers.SGD,
@@ -31,7 +31,7 @@ class RowAdagrad(keras.Optimizer):
     def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
         def rule(sums: Any, gradient: Any) -> tuple[Any, Any]:
             sums = sums + ops.mean(ops.square(gradient), 1, keepdims=True)
-            return sums, gradient * (learning_rate * ops.rsqrt(sums + EPS))
+            return sums, gradient * (learning_rate * ops.rsqrt(sums + 1e-8))
 
         if ON_TENSORFLOW:
             from nepcli.models.neural.tensorflow_paths import update_touched_rows
@@ -41,9 +41,6 @@ class RowAdagrad(keras.Optimizer):
             sums, change = rule(self._sums, gradient)
             self.assign(self._sums, sums)
             self.assign_sub(variable, change)
-
-
-EPS = 1e-8
 
 
 def make_optimizer(settings: TrainSettings, steps: int) -> Any:

@@ -19,8 +19,6 @@ from nepcli.models.neural.optimizers import make_optimizer
 
 log = logging.getLogger(__name__)
 
-SMOOTH = 0.0
-
 
 class Trainer:
     def __init__(self, network: Network, task: Task) -> None:
@@ -32,9 +30,13 @@ class Trainer:
         self._steps = self._epochs * math.ceil(len(task.rows) / self._batch_size)
         self._steps_done = 0
         self._row_weights = np.ones(len(task.targets), np.float32)
-        if not task.multilabel:  # there, thresholds look after rare labels
+        if not task.multilabel and task.settings.plain:  # with several labels, thresholds look after rare ones
             self._row_weights = task.class_weights()[task.targets.argmax(1)]
             self._row_weights /= self._row_weights[task.rows].mean()
+        elif not task.multilabel:
+            # A network that fits every row ignores their weights. A handicap on rare labels' logits has
+            # the same optimum, and still works then (Menon et al., 2021).
+            network.handicap = -np.log(task.class_weights())
         self._step = self._compile()
         self._started = time.monotonic()
         self.history: list[dict[str, float]] = []
@@ -53,7 +55,7 @@ class Trainer:
             )
         else:
             loss, accuracy = (
-                keras.losses.CategoricalCrossentropy(True, SMOOTH),
+                keras.losses.CategoricalCrossentropy(True),
                 keras.metrics.CategoricalAccuracy("accuracy"),
             )
         optimizer = make_optimizer(self._settings, self._steps)

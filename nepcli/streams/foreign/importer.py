@@ -11,7 +11,7 @@ from nepcli.streams.foreign.fields import FieldMap, split_label
 from nepcli.streams.foreign.folders import Member
 from nepcli.streams.foreign.parts import Notes, Part, system_text
 from nepcli.streams.foreign.settings import ImportSettings
-from nepcli.streams.records import BLOCK_BYTES, Record, RecordReader
+from nepcli.streams.records import BLOCK_BYTES, Faults, Record
 from nepcli.streams.sources import STDIN, Source, Sources, open_source
 
 log = logging.getLogger(__name__)
@@ -21,7 +21,7 @@ _ONE_RECORD = ("text", "html")
 _UTF16_HINT = "UTF-16 without a byte-order mark needs --encoding utf-16le"
 
 
-class Importer(RecordReader):
+class Importer:
     """Hands batches of records to `write`, always before it waits for input. Bad rows are treated as bad records."""
 
     def __init__(
@@ -31,8 +31,9 @@ class Importer(RecordReader):
         write: Callable[[list[Record]], object],
         skip_bad: bool = False,
     ) -> None:
-        super().__init__(sources, skip_bad)
         decoding.find_encoding(settings.encoding)  # a wrong name fails before any input is awaited
+        self._sources = sources
+        self._faults = Faults(skip_bad)
         self._settings = settings
         self._write = write
         self._notes = Notes()
@@ -41,7 +42,7 @@ class Importer(RecordReader):
     def run(self, output: os.stat_result | None = None) -> None:
         """`output` is the file that is being written, if it could be inside a folder."""
         try:
-            for path in self.sources.paths:
+            for path in self._sources.paths:
                 if path != STDIN and os.path.isdir(path):
                     self._folder(path, output)
                 else:
@@ -51,8 +52,8 @@ class Importer(RecordReader):
             raise
         self._flush()
         self._notes.report()
-        self._report()
-        log.info(f"wrote {self._good:,} record{'s' * (self._good != 1)}")
+        self._faults.report()
+        log.info(f"wrote {self._faults.good:,} record{'s' * (self._faults.good != 1)}")
 
     def _flush(self) -> None:
         batch, self._batch = self._batch, []
@@ -61,12 +62,12 @@ class Importer(RecordReader):
 
     def _folder(self, folder: str, output: os.stat_result | None) -> None:
         # Two folders can hold the same relative path.
-        prefix = system_text(os.path.join(os.path.normpath(folder), "")) * (len(self.sources.paths) > 1)
+        prefix = system_text(os.path.join(os.path.normpath(folder), "")) * (len(self._sources.paths) > 1)
         for member in folders.members(folder, output, self._notes):
             self._file(member.path, member._replace(id=prefix + member.id))
 
     def _file(self, path: str, member: Member | None = None) -> None:
-        settings, before = self._settings, self._good + self._bad
+        settings, before = self._settings, self._faults.good + self._faults.bad
         self._flush()
         with open_source(path) as source:
             name = source.name = system_text(source.name)
@@ -82,7 +83,7 @@ class Importer(RecordReader):
                 return
             else:
                 raise NepError(f"{name}: this is not text or a workbook. Unpack an archive first; {_UTF16_HINT}.")
-        if self._good + self._bad == before:
+        if self._faults.good + self._faults.bad == before:
             self._notes.count("found no records in files", name)
 
     def _text(self, source: Source, start: bytes, member: Member | None) -> None:
@@ -99,11 +100,11 @@ class Importer(RecordReader):
             kind = kind or formats.format_by_name(source.name) or ("text" if member else None)
             if kind not in _ONE_RECORD:
                 raise
-            self._fault(error.place, error.fault)
+            self._faults.add(error.place, error.fault)
             return
         if kind in _ONE_RECORD and member is None and source.name != "stdin":
             member = Member(source.name, source.name, None)
-        self._part(part, member, self._good + self._bad)
+        self._part(part, member, self._faults.good + self._faults.bad)
         if text.replaced:
             self._notes.count("put U+FFFD for bad bytes in files", text.name)
 
@@ -122,11 +123,13 @@ class Importer(RecordReader):
                 elif text and 6 * len(text) > limits.RECORD_BYTES and len(jsonl.encode(record)) >= limits.RECORD_BYTES:
                     raise BadRecord(f"this is longer than {limits.RECORD_BYTES >> 20} MiB, the limit for a record.")
             except BadRecord as error:
-                self._fault(part.place(number), str(error))
+                self._faults.add(part.place(number), str(error))
                 continue
-            self._good += 1
+            self._faults.good += 1
             if member:
-                record = {"id": f"{member.id}#{self._good + self._bad - before}" if number else member.id} | record
+                record = {
+                    "id": f"{member.id}#{self._faults.good + self._faults.bad - before}" if number else member.id
+                } | record
                 self._label(record, member)
             self._batch.append(record)
             if len(self._batch) == BATCH:

@@ -11,7 +11,7 @@ from nepcli.streams.foreign.decoding import Text, Unreadable, too_long
 from nepcli.streams.foreign.fields import choose
 from nepcli.streams.foreign.parts import Notes, Part, Row
 from nepcli.streams.foreign.settings import ImportSettings
-from nepcli.streams.records import NOTE, Record, _check_note
+from nepcli.streams.records import NOTE, Record, check_note
 
 _WRAPPERS = ("data", "records", "rows", "items", "results", "articles", "documents", "examples")
 _NOT_SPACE = re.compile("[^ \t\n\ufeff]")
@@ -53,7 +53,7 @@ def _rows(
 
 def _refuse_failure(record: Record, place: str) -> None:
     try:
-        _check_note(record[NOTE])
+        check_note(record[NOTE])
     except NepError as error:
         raise NepError(f"{place}: {error}") from None
 

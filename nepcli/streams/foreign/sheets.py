@@ -14,8 +14,7 @@ from typing import Any
 
 import msgspec
 
-CELLS = 50_000_000  # in the rectangle around a sheet's cells
-MEMORY_BYTES = 4 << 30
+from nepcli.streams import limits
 
 
 class Sheet(msgspec.Struct):
@@ -53,7 +52,7 @@ def _sheet(book: Any, name: str) -> Sheet:
         merged = sheet.merged_cell_ranges
     except python_calamine.MergedCellsNotSupported:
         sheet, merged = book.get_sheet_by_name(name, load_merged_cells=False), []
-    if sheet.height * sheet.width > CELLS:
+    if sheet.height * sheet.width > limits.SHEET_CELLS:
         raise MemoryError
     top, left = sheet.start or (0, 0)
     rows = [list(map(cell_text, row)) for row in sheet.to_python(preserve_errors=True)]
@@ -81,7 +80,7 @@ def _workbook(content: bytes, asked: list[str]) -> Workbook:
 
 
 def main() -> None:
-    for kind, most in ((resource.RLIMIT_CORE, 0), (resource.RLIMIT_DATA, MEMORY_BYTES)):
+    for kind, most in ((resource.RLIMIT_CORE, 0), (resource.RLIMIT_DATA, limits.WORKBOOK_MEMORY)):
         with suppress(ValueError, OSError):  # the limit is lower already
             resource.setrlimit(kind, (most, most))
     try:

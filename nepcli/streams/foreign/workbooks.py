@@ -18,7 +18,6 @@ from nepcli.streams.sources import Source
 
 ZIP = b"PK\x03\x04"
 MAGIC = (ZIP, b"\xd0\xcf\x11\xe0")  # the second is .xls, and any workbook with a password
-UNPACKED_BYTES = 2 << 30
 
 
 def read_workbook(source: Source, start: bytes, settings: ImportSettings, notes: Notes) -> list[Part]:
@@ -43,10 +42,10 @@ def read_workbook(source: Source, start: bytes, settings: ImportSettings, notes:
 def _content(source: Source, start: bytes) -> bytes:
     content = io.BytesIO()
     content.write(start)
-    while content.tell() <= UNPACKED_BYTES and (block := source.read(1 << 20)):
+    while content.tell() <= limits.WORKBOOK_BYTES and (block := source.read(1 << 20)):
         content.write(block)
     packed = unpacked = content.tell()
-    if start.startswith(ZIP) and packed <= UNPACKED_BYTES:
+    if start.startswith(ZIP) and packed <= limits.WORKBOOK_BYTES:
         try:
             members = zipfile.ZipFile(content).infolist()
         except (zipfile.BadZipFile, ValueError, NotImplementedError, OverflowError) as error:
@@ -54,10 +53,10 @@ def _content(source: Source, start: bytes) -> bytes:
         if not any(member.filename.lower().startswith(("xl/", "xl\\", "content.xml")) for member in members):
             raise NepError(f"{source.name}: this zip archive is no workbook. If it holds texts, unpack it first.")
         unpacked = sum(member.file_size for member in members)
-    if unpacked > min(UNPACKED_BYTES, limits.most_unpacked(packed)):
+    if unpacked > min(limits.WORKBOOK_BYTES, limits.most_unpacked(packed)):
         raise NepError(
             f"{source.name}: the workbook would unpack to {unpacked >> 20:,} MiB. The limit is "
-            f"{UNPACKED_BYTES >> 30} GiB, and {limits.ARCHIVE_INFLATION} times its own size. Save it as CSV."
+            f"{limits.WORKBOOK_BYTES >> 30} GiB, and {limits.ARCHIVE_INFLATION} times its own size. Save it as CSV."
         )
     return content.getvalue()
 
@@ -69,8 +68,8 @@ def _load(name: str, content: bytes, asked: tuple[str, ...]) -> sheets.Workbook:
     book = None if result.returncode else msgspec.json.decode(result.stdout, type=sheets.Workbook)
     if book is None or "limit exceeded" in book.damage:  # calamine's own limit, which is higher
         raise NepError(
-            f"{name}: the workbook is damaged, or past the limits of {sheets.CELLS:,} cells in a sheet's extent "
-            f"and {sheets.MEMORY_BYTES >> 30} GiB of memory. Delete cells far from the table, or save it as CSV."
+            f"{name}: the workbook is damaged, or past the limits of {limits.SHEET_CELLS:,} cells in a sheet's extent "
+            f"and {limits.WORKBOOK_MEMORY >> 30} GiB of memory. Delete cells far from the table, or save it as CSV."
         )
     if book.damage:
         raise _damaged(name, book.damage)

@@ -1,0 +1,99 @@
+"""Splitting records into a training and a test set."""
+
+import hashlib
+import logging
+from dataclasses import dataclass
+
+import numpy as np
+
+from nepcli.arrays import Array
+from nepcli.errors import BadRecord, NepError, shorten
+from nepcli.evaluation.splits import join_groups, partition, spare_rare_labels
+from nepcli.features.copies import EMPTY, check_any_record, copy_groups, plain_tokens, representatives
+from nepcli.features.labels import Labels, label_keys
+from nepcli.streams import jsonl
+from nepcli.streams.records import NOTE, Record, RecordReader
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Plan:
+    test_size: float
+    group: str | None = None
+    stable: bool = False
+    dedupe: bool = False
+    seed: int = 0
+
+
+def group_key(record: Record, field: str) -> str:
+    """Groups are told apart as labels are, so "Daily " and "daily" are one publisher."""
+    keys = label_keys(record.get(field), field)
+    if len(keys) != 1:
+        raise BadRecord(f"the record needs one value in {shorten(field)}, the field that --group names.")
+    return keys[0]
+
+
+def group_numbers(keys: list[str]) -> Array:
+    numbers: dict[str, int] = {}
+    return np.array([numbers.setdefault(key, len(numbers)) for key in keys])
+
+
+def split(reader: RecordReader, plan: Plan) -> tuple[list[Record], list[Record]]:
+    """The training and test records, each in their first order."""
+
+    def check(record: Record) -> None:
+        check_any_record(record)
+        if plan.group:
+            group_key(record, plan.group)
+
+    records = reader.records(check)
+    if not records:
+        raise NepError(f"{reader.sources.first.name}: there are no records. Did an earlier command fail?")
+    hashes, labels = plain_tokens([records]).hashes(), Labels.from_values(r.get("label") for r in records)
+    kept, conflicts = representatives(copy_groups(hashes), labels)
+    if extra := len(records) - int(kept.sum()):
+        fate = "dropped" if plan.dedupe else "kept beside their twins (--dedupe drops them)"
+        log.info(f"{extra:,} rows are copies, and were {fate}; {conflicts:,} texts stand under conflicting labels")
+    if plan.dedupe:
+        rows = np.flatnonzero(kept)
+        records, hashes, labels = [records[row] for row in rows.tolist()], hashes[rows], labels.take(rows)
+    if not plan.test_size:
+        return records, []
+
+    is_test = _by_hash(records, hashes, plan) if plan.stable else _by_lot(records, hashes, labels, plan)
+    if is_test.all() or not is_test.any():
+        remedy = "Use more rows, or another --test-size."
+        if plan.group:
+            remedy = "There are too few groups; those that share a text count as one, unless you add --dedupe."
+        raise NepError(f"all {len(records):,} rows would land on one side. {remedy}")
+    log.info(f"{(~is_test).sum():,} training rows and {is_test.sum():,} test rows ({is_test.mean():.1%})")
+    train, test = ([records[row] for row in np.flatnonzero(side).tolist()] for side in (~is_test, is_test))
+    return train, test
+
+
+def _by_lot(records: list[Record], hashes: Array, labels: Labels, plan: Plan) -> Array:
+    groups = copy_groups(hashes)
+    if plan.group:
+        groups = join_groups(groups, group_numbers([group_key(record, plan.group) for record in records]))
+    is_test: Array = partition(labels.strata, groups, [1 - plan.test_size, plan.test_size], plan.seed) == 1
+    # With publishers, one stray label would pull a whole group back.
+    return is_test if plan.group else spare_rare_labels(is_test, labels.matrix, groups)
+
+
+def _by_hash(records: list[Record], hashes: Array, plan: Plan) -> Array:
+    """Each row's side follows from that row alone, so no new row can move it."""
+
+    def identity(record: Record, text_hash: int) -> object:
+        if plan.group:
+            return group_key(record, plan.group)
+        if text_hash != EMPTY:
+            return text_hash
+        return sorted((name, value) for name, value in record.items() if name not in ("label", NOTE))
+
+    identities = (jsonl.encode([plan.seed, identity(*row)]) for row in zip(records, hashes.tolist(), strict=True))
+    digests = b"".join(hashlib.blake2b(identity, digest_size=8).digest() for identity in identities)
+    is_test: Array = np.frombuffer(digests, ">u8") < plan.test_size * 2.0**64
+    if shared := len(np.setdiff1d(np.intersect1d(hashes[is_test], hashes[~is_test]), np.array([EMPTY], np.uint64))):
+        raise NepError(f"{shared:,} texts have copies in groups that fall on different sides. Add --dedupe.")
+    return is_test

@@ -1,0 +1,56 @@
+"""Copies: texts with the same words in the same order, once cleaned."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+
+from nepcli.arrays import Array, to_numpy
+from nepcli.features.labels import Labels, label_keys
+from nepcli.streams.records import USUAL_TEXT_NAMES, Record, require_text
+from nepcli.text.analysis import analyse
+from nepcli.text.recipe import Recipe
+from nepcli.text.stages import has_own_tokens
+from nepcli.text.tokens import Tokens
+
+EMPTY = 0  # the hash of a text without words
+
+
+def check_any_record(record: Record) -> None:
+    """For commands that take tables too: text may be absent, but not under another name."""
+    label_keys(record.get("label"))
+    misnamed = "text" not in record and any(name.casefold() in USUAL_TEXT_NAMES for name in record)
+    if record.get("text") is not None or (misnamed and not has_own_tokens(record)):
+        require_text(record)
+
+
+def plain_tokens(batches: Iterable[list[Record]]) -> Tokens:
+    """Each record's words by the default recipe, whatever stages it has been through."""
+
+    def text(record: Record) -> str:
+        return record.get("text") or (" ".join(record["tokens"]) if has_own_tokens(record) else "")
+
+    return analyse((list(map(text, batch)) for batch in batches), Recipe())
+
+
+def copy_groups(hashes: Array) -> Array:
+    """A number a row, shared by copies. Empty texts are not copies: such rows may differ in their columns."""
+    keys = np.where(hashes != EMPTY, hashes, np.arange(len(hashes), dtype=np.uint64))
+    return to_numpy(pa.array(keys).dictionary_encode().indices)
+
+
+def representatives(groups: Array, labels: Labels) -> tuple[Array, int]:
+    """Which rows to keep so that each text stands once, under its commonest label; and how many texts
+    stand under more than one."""
+    kept = np.bincount(groups, None, 1)[groups] == 1
+    rows_of: dict[int, list[int]] = {}
+    for row in np.flatnonzero(~kept).tolist():
+        rows_of.setdefault(groups[row], []).append(row)
+    conflicts = 0
+    for rows in rows_of.values():
+        answers = {row: labels.y[row].tobytes() for row in rows if labels.labelled[row]}
+        votes = Counter(answers.values())
+        conflicts += len(votes) > 1
+        kept[max(rows, key=lambda row: votes[answers.get(row, b"")])] = True
+    return kept, conflicts

@@ -1,0 +1,134 @@
+"""Word vectors in word2vec's text format: a word and its numbers on each line, after an optional header."""
+
+from codecs import BOM_UTF8
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow.compute as pc
+
+from nepcli.arrays import Array, Strings, offsets_of, to_numpy
+from nepcli.errors import NepError, shorten
+from nepcli.streams.records import line_blocks
+from nepcli.streams.sinks import Sink
+from nepcli.streams.sources import Source
+from nepcli.text.analysis import analyse
+from nepcli.text.recipe import Recipe
+from nepcli.text.spelling import normalise
+from nepcli.text.tokens import Tokens
+
+WORDS_AT_ONCE = 20_000
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Lines of a file, with their numbers still unparsed: most are never needed."""
+
+    name: str
+    width: int
+    words: list[str]
+    numbers: list[bytes]
+
+    def parse(self, rows: list[int] | range) -> Array:
+        vectors = np.zeros((len(rows), self.width), np.float32)
+        for place, row in enumerate(rows):
+            try:
+                with np.errstate(over="ignore"):
+                    vectors[place] = np.array(self.numbers[row].split(), np.float32).reshape(self.width)
+            except ValueError:
+                vectors[place] = np.nan
+        for place in np.flatnonzero(~(np.abs(vectors) < 1e4).all(1)).tolist():
+            raise NepError(
+                f"{self.name}: the line of {shorten(self.words[rows[place]])} does not hold {self.width} finite "
+                "numbers. Word vectors must be in word2vec's text format (.vec), not the binary one."
+            )
+        return vectors
+
+
+def read_rows(source: Source) -> Iterator[Rows]:
+    width, promised, count = 0, 0, 0
+    words: list[str] = []
+    numbers: list[bytes] = []
+    for _, lines, _ in line_blocks(source):
+        for line in lines:
+            parts = (line if width else line.removeprefix(BOM_UTF8)).split(None, 1)
+            if not parts:
+                continue
+            rest = parts[1] if len(parts) > 1 else b""
+            if not width:
+                if parts[0].isdigit() and rest.strip().isdigit() and 0 < int(rest[:9]) <= 4096:
+                    promised, width = int(parts[0][:18]), int(rest)
+                    continue
+                width = max(1, len(rest.split()))
+                Rows(source.name, width, [parts[0].decode(errors="replace")], [rest]).parse([0])
+            words.append(parts[0].decode(errors="replace"))  # word2vec itself cuts long words mid-character
+            numbers.append(rest)
+        if len(words) >= WORDS_AT_ONCE:
+            yield Rows(source.name, width, words, numbers)
+            count, words, numbers = count + len(words), [], []
+    if count + len(words) < max(promised, 1):
+        found = (
+            f"{count + len(words):,} of the {promised:,} words that its first line promises" if promised else "no words"
+        )
+        raise NepError(
+            f"{source.name}: the file holds {found}. Copy it again, or remove that line if you cut it short."
+        )
+    yield Rows(source.name, width, words, numbers)
+
+
+def vectors_for(source: Source, table: Strings, recipe: Recipe) -> tuple[Array, Array]:
+    """Which words of the table the file has, and their vectors.
+
+    The file's words go through the recipe, so that "Nepal" serves "nepal" and a word serves its
+    stem. Of several, the first wins, since these files put common words first.
+    """
+    is_found = np.zeros(len(table), bool)
+    places, vectors = [], []
+    for rows in read_rows(source):
+        tokens = (
+            Tokens.from_lists([[word] for word in rows.words]) if recipe.own_tokens else analyse([rows.words], recipe)
+        )
+        single = np.flatnonzero(tokens.lengths == 1)
+        found = to_numpy(pc.index_in(tokens.words, table).fill_null(-1))[tokens.ids[tokens.offsets[single]]]
+        found, firsts = np.unique(found, return_index=True)
+        new = (found >= 0) & ~np.append(is_found, True)[found]
+        is_found[found[new]] = True
+        places.append(found[new])
+        vectors.append(rows.parse(single[firsts[new]].tolist()))
+    if not is_found.any():
+        raise NepError(f"{source.name}: none of its words is in the corpus. Are the vectors for another language?")
+    return np.concatenate(places), np.concatenate(vectors)
+
+
+def summarise(source: Source, near: str | None, count: int = 10) -> dict[str, object]:
+    """The file's size, and the words closest to one."""
+    words: list[str] = []
+    blocks = []
+    for rows in read_rows(source):
+        words += rows.words
+        if near:
+            vectors = rows.parse(range(len(rows.words)))
+            blocks.append((vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)).astype(np.float16))
+    summary = {"content": "word vectors", "words": len(words), "dimension": rows.width}
+    if not near:
+        return summary
+    spellings = [word for word in (near, normalise(near.split()[:1] or [""], ())[0]) if word in words]
+    if not spellings:
+        raise NepError(f"{source.name}: there is no vector for {shorten(near)}. Try a commoner word.")
+    row = words.index(spellings[0])
+    starts = offsets_of(list(map(len, blocks)))
+    block = int(np.searchsorted(starts, row, "right")) - 1
+    target = blocks[block][row - starts[block]].astype(np.float32)
+    similarities = np.concatenate([block @ target for block in blocks])
+    best = [other for other in np.argsort(-similarities, kind="stable")[: count + 1].tolist() if other != row][:count]
+    nearest = [{"word": words[other], "similarity": round(float(similarities[other]), 3)} for other in best]
+    return summary | {"word": words[row], "nearest": nearest}
+
+
+def write_vectors(sink: Sink, words: list[str], vectors: Array) -> None:
+    sink.write(f"{len(words)} {vectors.shape[1]}\n".encode())
+    line = "%s" + " %.4f" * vectors.shape[1] + "\n"
+    for start in range(0, len(words), WORDS_AT_ONCE):
+        rows = zip(words[start:], vectors[start : start + WORDS_AT_ONCE].tolist(), strict=False)
+        # A user's own token may hold a space, which the format cannot.
+        sink.write("".join(line % ("_".join(word.split()) or "_", *vector) for word, vector in rows).encode())

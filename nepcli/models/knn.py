@@ -1,0 +1,161 @@
+"""Nearest neighbours by cosine similarity."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from nepcli.arrays import Array, Sparse, Strings, scale_to_unit_rows, strings
+from nepcli.features.featurizer import Featurizer, Inputs
+from nepcli.features.labels import Label
+from nepcli.features.vectors import load_matrix
+from nepcli.models.estimator import Fitted, Task
+from nepcli.models.linear import COLUMN_SCALE, halved, term_emphasis
+from nepcli.models.settings import TrainSettings
+from nepcli.options import with_defaults
+from nepcli.parallel import thread_map
+from nepcli.streams import jsonl
+from nepcli.streams.archives import Arrays, compact, expect, string_arrays
+
+BLOCK_CELLS = 1 << 22  # similarities that a thread holds at once
+COMMON_SHARE = 0.04  # terms in more documents than this go through a dense product
+MOST_COMMON_CELLS = 1 << 25
+EMPHASIS_POWER = 0.4
+SIZE_POWER = 0.35  # a large label has more neighbours to offer, but is also likelier
+
+
+def _directions(inputs: Inputs, emphasis: Array) -> Sparse:
+    matrix = inputs.bag.copy()
+    scale_to_unit_rows(matrix, emphasis)
+    if inputs.columns.shape[1]:
+        matrix = sp.hstack([matrix, sp.csr_array(inputs.columns * COLUMN_SCALE)], format="csr")
+        scale_to_unit_rows(matrix, np.ones(matrix.shape[1], np.float32))
+    return matrix
+
+
+@dataclass(frozen=True)
+class Neighbors:
+    settings: TrainSettings
+    emphasis: Array
+    documents: Sparse  # the training rows, of length one
+    labels: Array
+    ids: Strings
+    label_count: int
+
+    @cached_property
+    def _index(self) -> tuple[Array, Array, Array, Sparse]:
+        """Terms by documents, in two parts. The few common terms are most of a sparse product's
+        work, and a dense one does it many times faster."""
+        by_term = self.documents.T.tocsr()
+        counts = np.diff(by_term.indptr)
+        commonest = np.argsort(-counts, kind="stable")[: MOST_COMMON_CELLS // len(self.labels)]
+        common = commonest[counts[commonest] > COMMON_SHARE * len(self.labels)]
+        rare = np.setdiff1d(np.arange(len(counts)), common)
+        return common, by_term[common].toarray(), rare, by_term[rare]
+
+    def nearest(self, inputs: Inputs) -> Iterator[tuple[Array, Array]]:
+        """In blocks of rows: the neighbours' numbers and similarities, nearest first."""
+        queries = _directions(inputs, self.emphasis)
+        common, dense, rare, sparse = self._index
+        count = min(self.settings.neighbors or 1, len(self.labels))
+        step = max(1, BLOCK_CELLS // len(self.labels))
+
+        def search(start: int) -> tuple[Array, Array]:
+            block = queries[start : start + step]
+            similarities = block[:, common].toarray() @ dense + (block[:, rare] @ sparse).toarray()
+            # Rounded, and ranked by row on a tie, so that neither the batch nor the processor picks the neighbours.
+            found = [_highest(row, count) for row in similarities.round(5)]
+            return np.array(found), np.take_along_axis(similarities, np.array(found), 1).round(5)
+
+        return thread_map(search, range(0, len(inputs), step))
+
+    def scores(self, inputs: Inputs) -> Array:
+        sizes = np.maximum(np.bincount(self.labels, None, self.label_count), 1)
+        shares = []
+        for found, similarities in self.nearest(inputs):
+            weights = similarities.clip(0)
+            if self.settings.vote == "majority":
+                weights = (weights > 0) + weights * 1e-4  # similarity only breaks ties
+            else:
+                weights = weights**2 * (sizes.mean() / sizes)[self.labels[found]] ** SIZE_POWER
+            votes = np.zeros((len(found), self.label_count))
+            np.add.at(votes, (np.arange(len(found))[:, None], self.labels[found]), weights)
+            shares.append(votes / np.maximum(votes.sum(1, keepdims=True), 1e-12))
+        scores: Array = np.log(np.concatenate(shares) + 0.1 / self.label_count)
+        return scores
+
+    def term_parts(self, inputs: Inputs, labels: Array) -> Sparse:
+        """Each term's part of a row's summed similarity to its neighbours of one label."""
+        found = np.concatenate([numbers for numbers, _ in self.nearest(inputs)])
+        rows, places = np.nonzero(self.labels[found] == labels[:, None])
+        chosen = sp.csr_array(
+            (np.ones(len(rows), np.float32), (rows, found[rows, places])), (len(found), len(self.labels))
+        )
+        queries = _directions(inputs, self.emphasis)
+        parts = (
+            queries[start : start + 64].multiply(chosen[start : start + 64] @ self.documents)
+            for start in range(0, len(found), 64)
+        )
+        return sp.vstack(list(parts), format="csr")
+
+    def describe(self, inputs: Inputs, names: list[Label], most: int) -> list[list[dict[str, Any]]]:
+        def neighbor(row: int, similarity: float) -> dict[str, Any]:
+            known = self.ids[row].as_py()
+            return {
+                "id": jsonl.decode(known.encode()),
+                "label": names[self.labels[row]],
+                "similarity": round(similarity, 4),
+            }
+
+        return [
+            [neighbor(row, similarity) for row, similarity in zip(rows, values, strict=True) if similarity > 0]
+            for found, similarities in self.nearest(inputs)
+            for rows, values in zip(found[:, :most].tolist(), similarities[:, :most].tolist(), strict=True)
+        ]
+
+    def arrays(self) -> dict[str, Array]:
+        return {
+            "emphasis": self.emphasis.astype(np.float16),
+            "data": self.documents.data.astype(np.float16),
+            "indices": compact(self.documents.indices),
+            "indptr": self.documents.indptr,
+            "labels": self.labels,
+            **string_arrays("ids", self.ids),
+        }
+
+
+def _highest(values: Array, count: int) -> Array:
+    """The places of the highest values, best first."""
+    # The best of a sample bounds the best of all from below, and leaves few candidates to sort.
+    sample = values[:: max(1, int((len(values) / count) ** 0.5))]
+    candidates = np.flatnonzero(values >= np.partition(sample, -count)[-count])
+    return candidates[np.argsort(-values[candidates], kind="stable")[:count]]
+
+
+def fit(task: Task) -> Fitted:
+    inputs, targets = task.inputs.take(task.rows), task.targets[task.rows]
+    typical_label = len(task.rows) / targets.shape[1]
+    settings = with_defaults(task.settings, neighbors=int(np.clip(2 * typical_label**0.5, 3, 30)), vote="weighted")
+    # A majority vote is the textbook model, on the vectors just as the user weighed them.
+    emphasis = term_emphasis(inputs.bag, targets, EMPHASIS_POWER * (settings.vote == "weighted"))
+    documents = _directions(inputs, emphasis)
+    documents.data = halved(documents.data)
+    # A neighbour without an id is named by its place in the training data, from 1.
+    ids = [
+        known or str(row + 1)
+        for known, row in zip(task.ids.take(task.rows).to_pylist(), task.rows.tolist(), strict=True)
+    ]
+    return Fitted(
+        Neighbors(settings, emphasis, documents, targets.argmax(1).astype(np.int32), strings(ids), targets.shape[1]), []
+    )
+
+
+def load(kind: str, settings: TrainSettings, arrays: Arrays, featurizer: Featurizer, labels: int) -> Neighbors:
+    known = arrays.indices("labels", labels, None)
+    expect(len(known) and settings.neighbors, "it has no neighbours")
+    documents = load_matrix(arrays, len(known), featurizer.width)
+    ids = arrays.strings("ids", len(known))
+    return Neighbors(settings, arrays.floats("emphasis", len(featurizer.vocabulary)), documents, known, ids, labels)
