@@ -4,6 +4,7 @@ import io
 import json
 import logging
 import os
+import random
 import subprocess
 import sys
 import tempfile
@@ -141,3 +142,30 @@ def assert_fails(result: Result, status: int, *fragments: str) -> None:
     assert message.lower().count("error:") == 1, message
     for fragment in fragments:
         assert fragment in message, message
+
+
+def predict(model, records, *options):
+    return parse(call("predict", model, *options, input=records).stdout)
+
+
+def score(model, records, *options):
+    return parse(chain(["predict", model, *options], "eval", input=records))[0]
+
+
+def passengers(count, seed):
+    """Survival follows from sex and age. Numbers come as a CSV file's strings, some missing."""
+    rng = random.Random(seed)
+    rows = [{"sex": rng.choice(["Female", "male"]), "age": rng.randint(1, 70), "ship": "x"} for _ in range(count)]
+    return [
+        row
+        | {"label": row["sex"] == "Female" or row["age"] < 15, "months": row["age"] * 12, "age": str(row["age"])}
+        | {"fare": rng.choice(["", "NA", "7.5", "30", "12"])}
+        for row in rows
+    ]
+
+
+def two_topics(data):
+    records = parse(data)
+    pairs = zip(records, records[1:] + records[:1], strict=True)
+    both = [{"text": f"{a['text']} {b['text']}", "label": sorted({a["label"], b["label"]})} for a, b in pairs]
+    return jsonl(both + [record | {"label": [record["label"]]} for record in records])

@@ -125,10 +125,16 @@ def test_a_failure_reaches_the_end_of_a_pipe_without_pipefail(command):
     script = f"nep clean 2>/dev/null | nep {shlex.join(command)} --skip-bad"
     result = shell(script, input=DATA + b'{"text":\n' + DATA, check=False, pipefail=False)
     assert_fails(result, 1, "nep clean", "incomplete")
-    if command[0] in FILTERS:
+    if command[0] in (*FILTERS, "vectorize"):
         assert parse(result.stdout)[-1] == {"_nep": {"failed": f"nep {command[0]}"}}
     else:
         assert result.stdout == b""
+
+
+@pytest.mark.parametrize("mistake", ["clean --drop x", "clean --no-such-option", "split"])
+def test_bad_usage_reaches_the_end_of_a_pipe_without_pipefail(mistake):
+    script = f"{{ nep clean; nep {mistake} 2>/dev/null; }} | nep train -q"
+    assert_fails(shell(script, input=DATA, check=False, pipefail=False), 1, "incomplete")
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])

@@ -136,7 +136,8 @@ def test_an_input_that_cannot_be_read(command, tmp_path):
 
 def test_no_input_is_an_error_only_where_rows_are_needed(command):
     result = call(*command, check=False)
-    assert (result.returncode, result.stdout) == (command[0] not in FILTERS, b"")
+    failure_line = b'{"_nep":{"failed":"nep vectorize"}}\n' * (command[0] == "vectorize")
+    assert (result.returncode, result.stdout) == (command[0] not in FILTERS, failure_line)
 
 
 def test_files_and_stdin_are_read_in_order_with_their_own_line_numbers(tmp_path):

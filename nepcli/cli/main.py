@@ -5,7 +5,9 @@ import importlib
 import io
 import os
 import signal
+import stat
 import sys
+from contextlib import suppress
 from types import FrameType
 from typing import NoReturn
 
@@ -14,18 +16,26 @@ import click
 from nepcli import __version__
 from nepcli.cli.console import say
 from nepcli.errors import NepError, Stopped, UsageError
+from nepcli.streams.sinks import open_sink
 
 # In the order of a pipeline, with each one's module.
 COMMANDS = {
     "import": "importing",
+    "split": "split",
     "clean": "clean",
     "tokenize": "tokenize",
     "vectorize": "vectorize",
     "train": "train",
     "predict": "predict",
     "eval": "evaluate",
+    "info": "info",
+    "embed": "embed",
+    "crossval": "crossval",
+    "sweep": "sweep",
+    "report": "report",
     "completion": "completion",
 }
+FILTERS = ("import", "split", "clean", "tokenize", "vectorize", "predict", "crossval", "sweep")
 
 
 class LazyGroup(click.Group):
@@ -41,8 +51,14 @@ class LazyGroup(click.Group):
     def invoke(self, ctx: click.Context) -> None:
         try:
             super().invoke(ctx)
+        except click.UsageError:
+            _end_stream(ctx)
+            raise
+        except UsageError as error:
+            _end_stream(ctx)
+            _fail(ctx, str(error), 2)
         except NepError as error:
-            _fail(ctx, str(error), 2 if isinstance(error, UsageError) else 1)
+            _fail(ctx, str(error), 1)
         except MemoryError:
             _fail(ctx, "out of memory. Use less data, or a lower --max-features.", 1)
         except BrokenPipeError:
@@ -69,6 +85,13 @@ def nep() -> None:
       nep train < samples/news.jsonl > model.npz
       nep predict model.npz samples/test.jsonl | nep eval
     """
+
+
+def _end_stream(ctx: click.Context) -> None:
+    """Bad usage comes before a filter's output is open, but the rest of its pipe must hear of it too."""
+    with suppress(OSError, NepError), open_sink(None) as sink:
+        if ctx.invoked_subcommand in FILTERS and stat.S_ISFIFO(os.fstat(1).st_mode):
+            sink.write_failure(f"nep {ctx.invoked_subcommand}")
 
 
 def _fail(ctx: click.Context, message: str, status: int) -> NoReturn:

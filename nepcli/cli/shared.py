@@ -14,7 +14,7 @@ from click.shell_completion import CompletionItem
 from nepcli import parallel
 from nepcli.cli.console import show_notes
 from nepcli.errors import NepError, UsageError
-from nepcli.options import PATH, SWITCH, Parser, flag
+from nepcli.options import PATH, SWITCH, Parser, flag, whole
 from nepcli.streams.sinks import STDOUT, Sink, open_sink
 from nepcli.streams.sources import STDIN, Sources
 
@@ -90,6 +90,12 @@ class Parsed(click.ParamType[Any]):
         return [CompletionItem(choice) for choice in self._parser.choices if choice.startswith(incomplete)]
 
 
+score_options = _stacked(
+    click.option("--scores", is_flag=True, help='Add "scores": every label\'s probability.'),
+    click.option("--top-k", type=Parsed(whole()), help='Add "top": the N likeliest labels, best first.'),
+)
+
+
 def settings_options(*kinds: type) -> Callable[[Command], Command]:
     """An option for each field of these settings. The command collects them as keywords."""
 
@@ -128,6 +134,13 @@ def refuse_overwrite(output: str | None, paths: Sequence[str | None], in_place: 
                 raise UsageError(f"the output would overwrite {name}. Write to another path.")
 
 
+def refuse_same_output(second: str | None, output: str | None, option: str) -> None:
+    """A command's second result needs a place of its own."""
+    main = "/dev/stdout" if output in (None, STDOUT) else str(output)
+    if second and (second == STDOUT or os.path.realpath(second) == os.path.realpath(main)):
+        raise UsageError(f"{option} is where the main output goes too. Give it another path.")
+
+
 @contextmanager
 def result_output(path: str | None, read: Sequence[str | None], binary: bool = False) -> Iterator[Sink]:
     """For one whole result. It opens first, so that a bad path is found before the work is done."""
@@ -142,16 +155,21 @@ def result_output(path: str | None, read: Sequence[str | None], binary: bool = F
 def record_output(path: str | None, read: Sequence[str | None], in_place: bool = True) -> Iterator[Sink]:
     """For a stream of records. A failure ends it with the line that later stages refuse."""
     refuse_overwrite(path, read, in_place)
-    with open_sink(path) as sink:
-        try:
-            yield sink
-        except (UsageError, BrokenPipeError):
-            raise
-        except BaseException:
-            if sink.direct and not sink.isatty():
-                with suppress(OSError, NepError):
-                    sink.write_failure(f"nep {click.get_current_context().info_name}")
-            raise
+    with open_sink(path) as sink, marking_failure(sink):
+        yield sink
+
+
+@contextmanager
+def marking_failure(sink: Sink) -> Iterator[None]:
+    try:
+        yield
+    except (UsageError, BrokenPipeError):  # the group marks bad usage, wherever it is found
+        raise
+    except BaseException:
+        if sink.direct and not sink.isatty():
+            with suppress(OSError, NepError):
+                sink.write_failure(f"nep {click.get_current_context().info_name}")
+        raise
 
 
 def write_summary(sink: Sink, style: str | None, summary: Any, layout: str) -> None:

@@ -29,17 +29,14 @@ def command(paths: tuple[str, ...], output: str | None, skip_bad: bool, like: st
     settings = parse_settings(FeatureSettings, options)
     for name in given(settings) if like else ():
         raise UsageError(f"{flag(name)} cannot go with --like, which takes every setting from {like}.")
-    with shared.result_output(output, [*(paths or "-"), like], binary=True) as sink:
-        from nepcli.features.featurizer import Featurizer
-        from nepcli.features.vectors import Vectors
-        from nepcli.streams.archives import Archive
+    # Without the failure line, predict would take no vectors for no records.
+    with shared.result_output(output, [*(paths or "-"), like], binary=True) as sink, shared.marking_failure(sink):
+        from nepcli.features.vectors import Vectors, load_featurizer
         from nepcli.streams.sources import open_source
 
         reader = shared.reader(paths, skip_bad)
         if like:
-            archive = Archive(open_source(like), "vectors", "model")
-            with archive.checking():
-                featurizer = Featurizer.load(archive.description, archive.arrays.under("features"))
-            Vectors.like(featurizer, archive.name, reader).save(sink)
+            source = open_source(like)
+            Vectors.like(load_featurizer(source), source.name, reader).save(sink)
         else:
             Vectors.read(reader, settings).save(sink)

@@ -1,0 +1,41 @@
+from typing import Any
+
+import click
+
+from nepcli.cli import shared
+from nepcli.cli.console import training_progress
+from nepcli.features.settings import FeatureSettings
+from nepcli.models.settings import TrainSettings
+from nepcli.options import parse_settings, whole
+
+
+@click.command("crossval")
+@click.option("--folds", type=shared.Parsed(whole(2)), default=5, help="How many folds. Default: 5.")
+@click.option("--group", metavar="FIELD", help="Hold out whole groups, such as publishers.")
+@shared.score_options
+@shared.settings_options(TrainSettings, FeatureSettings)
+@shared.stream_options
+def command(paths: tuple[str, ...], output: str | None, skip_bad: bool, **options: Any) -> None:
+    """Predict every row with a model trained on the others.
+
+    Takes the options of nep train, and writes the records with "pred", "score" and "fold". Folds
+    are stratified, copies stay together, and the vocabulary is learnt afresh in each fold.
+
+    \b
+    Example:
+      nep crossval samples/news.jsonl | nep eval
+      nep crossval samples/news.jsonl | nep eval --errors | head -3
+    """
+    settings = parse_settings(TrainSettings, options)
+    settings.check()
+    with shared.record_output(output, paths) as sink, training_progress() as show:
+        from nepcli.models.estimator import Watch
+        from nepcli.pipeline.prediction import Request
+        from nepcli.streams.records import write_records
+        from nepcli.studies.crossval import cross_validate, read_material
+
+        reader = shared.reader(paths, skip_bad)
+        shared.refuse_overwrite(output, paths, in_place=not reader.sources.first.is_archive)
+        material = read_material(reader, parse_settings(FeatureSettings, options), options["group"])
+        cross_validate(material, options["folds"], settings, Request(options["scores"], options["top_k"]), Watch(show))
+        write_records(sink, material.records)

@@ -1,0 +1,63 @@
+from typing import Any
+
+import click
+
+from nepcli.cli import shared
+from nepcli.errors import UsageError
+from nepcli.reports.text import printable
+
+
+@click.command("info")
+@click.option("--overlap", type=shared.ANY_PATH, metavar="FILE", help="Records: count the texts shared with FILE.")
+@click.option("--vocab", is_flag=True, help="Vectors or a model: print the columns' names, one a line.")
+@click.option("--near", metavar="WORD", help="Word vectors: list the words closest to this one.")
+@shared.summary_format
+@shared.stream_options
+def command(
+    paths: tuple[str, ...],
+    output: str | None,
+    skip_bad: bool,
+    style: str | None,
+    overlap: str | None,
+    vocab: bool,
+    near: str | None,
+) -> None:
+    """Describe records, vectors, a model or word vectors.
+
+    For records: labels, lengths, languages, empty texts, copies and conflicting labels. For
+    vectors: their shape and recipe. For a model: its settings, layers and validation score, and
+    for a linear one each label's strongest words.
+
+    \b
+    Example:
+      nep info samples/news.jsonl --overlap samples/test.jsonl
+      nep train samples/news.jsonl | nep info
+    """
+    with shared.result_output(output, [*(paths or "-"), overlap]) as sink:
+        from nepcli.features import word_vectors
+        from nepcli.features.vectors import Vectors, load_featurizer
+        from nepcli.pipeline import inspection
+        from nepcli.pipeline.classifier import Classifier
+        from nepcli.streams.archives import Archive
+
+        reader = shared.reader(paths, skip_bad)
+        first = reader.sources.first
+        are_word_vectors = not first.is_archive and (near or first.magic[:1].isdigit())
+        if (near and first.is_archive) or (overlap and (first.is_archive or are_word_vectors)):
+            raise UsageError(f"--near is for word vectors and --overlap for records, and {first.name} is not that.")
+        summary: dict[str, Any]
+        if vocab:
+            names = load_featurizer(reader.sources.only()).names()
+            sink.write("".join(f"{printable(name)}\n" for name in names).encode())
+            return
+        if first.is_archive:
+            archive = Archive(reader.sources.only(), "vectors", "model")
+            if archive.content == "model":
+                summary = inspection.of_model(Classifier.load(archive), archive.size)
+            else:
+                summary = inspection.of_vectors(Vectors.load(archive))
+        elif are_word_vectors:
+            summary = word_vectors.summarise(first, near)
+        else:
+            summary = inspection.of_records(reader, shared.reader([overlap], skip_bad) if overlap else None)
+        shared.write_summary(sink, style, summary, "summaries")

@@ -1,0 +1,86 @@
+import math
+import time
+from contextlib import ExitStack
+from typing import Any
+
+import click
+
+from nepcli.cli import shared
+from nepcli.cli.console import log
+from nepcli.errors import NepError, UsageError
+from nepcli.studies.runs import SETTINGS
+
+
+@click.command("sweep")
+@click.option(
+    "--grid",
+    multiple=True,
+    metavar="NAME=A,B",
+    help="Try each value of a setting, with every value of the other grids. Within one value, write layers "
+    "as 256x128 and other lists as linear+mlp; default leaves the setting unset.",
+)
+@click.option("--runs", type=shared.ANY_PATH, metavar="FILE", help="Runs as JSON Lines: settings by name, and a name.")
+@click.option("--test", type=shared.ANY_PATH, metavar="FILE", help="Also score these records. They never rank a run.")
+@click.option(
+    "--rank-by",
+    type=click.Choice(["accuracy", "macro_f1", "log_loss"]),
+    help="The validation metric that picks the winner. Default: accuracy, or macro_f1 for multi-label data.",
+)
+@click.option("--positive", metavar="LABEL", help="Add a two-way view of this label to the metrics.")
+@click.option("--best-out", type=shared.ANY_PATH, metavar="PATH", help="Save the winning model.")
+@click.option("--cluster", metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
+@shared.settings_options(*SETTINGS)
+@shared.stream_options
+def command(paths: tuple[str, ...], output: str | None, skip_bad: bool, **options: Any) -> None:
+    """Compare many settings, and write one line of metrics for each.
+
+    Runs come from --grid, from --runs, or without either from a space that nep picks. Options of
+    train, vectorize, clean and tokenize apply to every run, and --max-time bounds the whole sweep.
+    With -o, an interrupted sweep resumes when you run it again.
+
+    \b
+    Example:
+      nep sweep --grid model=linear,knn --grid min-df=1,2 samples/news.jsonl -o runs.jsonl
+      nep report runs.jsonl
+    """
+    deadline = time.time() + (options.pop("max_time") or math.inf)
+    grid, runs_file, test, best_out = (options.pop(name) for name in ("grid", "runs", "test", "best_out"))
+    rank_by, positive, cluster = (options.pop(name) for name in ("rank_by", "positive", "cluster"))
+    common = {name: value for name, value in options.items() if value not in (None, ())}
+    if grid and runs_file:
+        raise UsageError("give either --grid or --runs.")
+    shared.refuse_same_output(best_out, output, "--best-out")
+    read = [*(paths or "-"), runs_file, test]
+    with shared.record_output(output, read, in_place=False) as sink, ExitStack() as stack:
+        from nepcli.pipeline.training import is_small
+        from nepcli.streams.records import write_records
+        from nepcli.studies import runs as planning
+        from nepcli.studies.journal import Journal
+        from nepcli.studies.material import Material
+        from nepcli.studies.sweep import Plan, Sweep
+
+        best_sink = stack.enter_context(shared.result_output(best_out, read, binary=True)) if best_out else None
+        if runs_file:
+            lines = shared.reader([runs_file], False).records(lambda line: planning.check_line(line, common))
+            runs = planning.from_lines(lines, common)
+        else:
+            runs = planning.from_grid(grid, common)
+        test_reader = shared.reader([test], skip_bad) if test else None
+        material = Material(shared.reader(paths, skip_bad), test_reader, runs[0].preparation)
+        labels = material.corpus(runs[0].preparation).labels
+        if not grid and not runs_file:
+            runs = planning.search_space(common, labels.multilabel, is_small(labels))
+        rank_by = rank_by or ("macro_f1" if labels.multilabel else "accuracy")
+
+        journal = Journal(None if sink.direct else output)
+        plan = Plan(runs, rank_by, deadline, positive, bool(best_out), cluster)
+        sweep = Sweep(plan, material, journal, lambda line: write_records(sink, [line]))
+        complete = sweep.run()
+        if not sweep.has_result or (best_sink and not sweep.best_model):
+            raise NepError("no run gave a model. Allow more --max-time, or mend what the runs reported.")
+        if best_sink:
+            best_sink.write(sweep.best_model)
+    if complete:
+        journal.discard()
+    elif not sink.direct:
+        log.info("run the same command again to go on from here")

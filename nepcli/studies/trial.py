@@ -1,0 +1,120 @@
+"""One run of a sweep, in whichever process it lands."""
+
+import gc
+import io
+import re
+import resource
+import sys
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nepcli import parallel
+from nepcli.arrays import Array
+from nepcli.errors import Diverged, NepError
+from nepcli.evaluation.metrics import Metrics, headline, measure
+from nepcli.evaluation.predictions import Tally
+from nepcli.features.vectors import Vectors
+from nepcli.models.estimator import Watch
+from nepcli.pipeline.classifier import Classifier
+from nepcli.pipeline.prediction import Request, answer_records
+from nepcli.pipeline.training import train
+from nepcli.streams.archives import Archive
+from nepcli.streams.sinks import Sink
+from nepcli.streams.sources import Source
+from nepcli.studies.runs import Run
+
+TRAINING_SAMPLE = 5_000  # rows on which the training score is taken
+
+# Keras's seeds and the count of peak memory belong to the whole process, and a cluster's worker may have threads.
+_ONE_AT_A_TIME = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What is the same for every run."""
+
+    folds: list[Array]
+    deadline: float  # on the wall clock, which other machines share
+    positive: str | None
+    keeps_model: bool
+
+
+@dataclass(frozen=True)
+class Outcome:
+    run: Run
+    figures: dict[str, Any]
+    model: bytes | None = None
+
+
+def pack(thing: Vectors | Classifier) -> bytes:
+    buffer = io.BytesIO()
+    thing.save(Sink("memory", buffer, direct=False))
+    return buffer.getvalue()
+
+
+def _unpack(data: Array) -> Vectors:
+    return Vectors.load(Archive(Source("the sweep's vectors", io.BytesIO(data.tobytes())), "vectors"))
+
+
+def attempt(run: Run, data: Array, test: Array | None, terms: Terms, threads: int) -> Outcome | None:
+    """None if the time was up before it began. The vectors come as arrays of their files' bytes,
+    which joblib and Dask know how to send once."""
+    with _ONE_AT_A_TIME, parallel.limited_to(threads):
+        if time.time() >= terms.deadline:
+            return None
+        gc.collect()
+        with suppress(OSError):
+            Path("/proc/self/clear_refs").write_text("5")  # Linux's way to reset the peak
+        vectors = _unpack(data)
+        started = time.monotonic()
+        watch = Watch(deadline=started + terms.deadline - time.time())
+        try:
+            classifier = train(vectors.corpus, vectors.inputs, run.train, watch, terms.folds)
+            cut_short = {"cut_short": True} if watch.expired else {}
+            figures = {"status": "ok", **_score(classifier, vectors, test, terms), **cut_short}
+            model = pack(classifier) if terms.keeps_model else None
+        except (NepError, MemoryError) as error:
+            status = "diverged" if isinstance(error, Diverged) else "failed"
+            figures = {"status": status, "error": str(error) or "out of memory", "seconds": time.monotonic() - started}
+            model = None
+        return Outcome(run, figures | {"peak_mb": _peak_megabytes()}, model)
+
+
+def _score(classifier: Classifier, vectors: Vectors, test: Array | None, terms: Terms) -> dict[str, Any]:
+    labels = vectors.corpus.labels
+    rows = np.flatnonzero(labels.labelled)
+    rows = rows if len(terms.folds) > 1 else np.setdiff1d(rows, terms.folds[0])
+    rows = rows[:: -(-len(rows) // TRAINING_SAMPLE)]
+    learnt = classifier.answer(vectors.inputs.take(rows)).against(labels.names, labels.matrix[rows])
+    figures: dict[str, Any] = {
+        "training": {"n": len(rows), **headline(learnt)},
+        "validation": measure(classifier.validation, positive=terms.positive),
+    }
+    if test is not None:
+        figures["test"] = _test(classifier, _unpack(test), terms.positive)
+    curve = classifier.members[-1].history
+    return figures | {
+        "loss": curve[-1]["loss"] if curve else None,
+        "curve": curve,
+        "seconds": classifier.training.seconds,
+    }
+
+
+def _test(classifier: Classifier, test: Vectors, positive: str | None) -> Metrics:
+    tally = Tally()
+    for record in answer_records(classifier, test.corpus.stubs(), test.inputs, Request()):
+        tally.add(record)
+    return measure(tally.finish("the test file"), positive=positive)
+
+
+def _peak_megabytes() -> int:
+    with suppress(OSError):
+        if found := re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text()):
+            return int(found[1]) >> 10
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> (20 if sys.platform == "darwin" else 10)

@@ -1,0 +1,75 @@
+"""Where a sweep's runs go: this machine's cores, or a Dask cluster."""
+
+import logging
+import signal
+import time
+import warnings
+from collections.abc import Generator, Iterator
+from concurrent.futures import BrokenExecutor
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import joblib
+
+from nepcli import parallel
+from nepcli.arrays import Array
+from nepcli.errors import NepError, import_extra
+from nepcli.studies.runs import Run
+from nepcli.studies.trial import Outcome, Terms, attempt
+
+log = logging.getLogger(__name__)
+
+GRACE = 8  # seconds past the deadline for a network to be scored and saved
+
+
+class Workers:
+    def __init__(self, stack: ExitStack, cluster: str | None) -> None:
+        self._client: Any = None
+        if cluster:
+            distributed = import_extra("distributed", "cluster")
+            try:
+                self._client = stack.enter_context(distributed.Client(cluster, timeout=10))
+                self._client.wait_for_workers(1, timeout=30)
+            except (OSError, ValueError) as error:
+                raise NepError(f"{cluster}: no Dask scheduler with workers answers there ({error}).") from None
+            log.info(f"running on {len(self._client.nthreads())} workers at {cluster}")
+
+    def attempt_all(
+        self, runs: list[Run], data: Array, test: Array | None, terms: Terms
+    ) -> Generator[Outcome | None, None, None]:
+        """Outcomes as they come. Each process gets its share of the cores, and no more."""
+        count = min(parallel.jobs(), len(runs))
+        threads = parallel.jobs() // count
+        options: dict[str, Any] = {"backend": "loky", "inner_max_num_threads": threads, "n_jobs": count}
+        if self._client:
+            options, threads = {"backend": "dask", "n_jobs": -1, "scatter": [data] if test is None else [data, test]}, 1
+        # joblib warns when its results are abandoned, as they are at a deadline.
+        with joblib.parallel_config(**options), warnings.catch_warnings(action="ignore"):
+            pool = joblib.Parallel(return_as="generator_unordered", batch_size=1)
+            try:
+                yield from pool(joblib.delayed(attempt)(run, data, test, terms, threads) for run in runs)
+            except BrokenExecutor:
+                raise NepError("a worker was killed, probably for lack of memory. Lower --jobs.") from None
+
+
+class _TimeIsUp(BaseException):
+    pass
+
+
+@contextmanager
+def abandoned_after(deadline: float) -> Iterator[None]:
+    """Networks watch the clock themselves. This is for fits that do not, such as a forest's."""
+
+    def ring(*_: object) -> None:
+        raise _TimeIsUp
+
+    previous = signal.signal(signal.SIGALRM, ring)
+    if deadline < time.time() + 1e8:
+        signal.setitimer(signal.ITIMER_REAL, max(deadline - time.time(), 0) + GRACE)
+    try:
+        yield
+    except _TimeIsUp:
+        pass
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, previous)

@@ -1,0 +1,137 @@
+import pytest
+from helpers import NEWS, SAMPLES, TEST, assert_fails, call, chain, description_of, jsonl, parse, run, score
+
+from nepcli.errors import Stopped
+from nepcli.studies import material, workers
+
+QUICK = ["--features", "word,prefix"]
+
+
+def sweep(*options, input=NEWS):
+    return parse(call("sweep", "--jobs", 1, *options, input=input).stdout)
+
+
+def counting(monkeypatch, owner, name, stop_after=None):
+    calls, original = [], getattr(owner, name)
+
+    def counted(*args):
+        if len(calls) == stop_after:
+            raise Stopped(2)
+        calls.append(args[0])
+        return original(*args)
+
+    monkeypatch.setattr(owner, name, counted)
+    return calls
+
+
+def test_a_grid_gives_a_line_a_run_and_prepares_shared_data_once(monkeypatch, tmp_path):
+    prepared = counting(monkeypatch, material, "fit_transform")
+    grid = ["--grid", "model=linear,knn", "--grid", "neighbors=1,5", "--grid", "stem=false,true"]
+    lines = sweep(*QUICK, *grid, "--test", SAMPLES / "test.jsonl", "--best-out", tmp_path / "best.npz")
+    assert [line["name"] for line in lines][:3] == [
+        "model=linear stem=false",
+        "model=linear stem=true",
+        "model=knn neighbors=1 stem=false",
+    ]
+    assert len(lines) == 6 and len(prepared) == 2
+    assert all(line["seconds"] > 0 and line["peak_mb"] > 0 and line["training"]["accuracy"] > 0.9 for line in lines)
+    best = max(lines, key=lambda line: line["validation"]["accuracy"])
+    assert parse(call("eval", tmp_path / "best.npz").stdout)[0]["confusion"] == best["validation"]["confusion"]
+    assert score(tmp_path / "best.npz", TEST)["confusion"] == best["test"]["confusion"]
+
+
+def test_the_test_file_never_picks_the_winner(tmp_path):
+    (wrong := tmp_path / "wrong.jsonl").write_bytes(jsonl(record | {"label": "अर्थ"} for record in parse(TEST)))
+    sweep("--grid", "max-features=3,5000", "--test", wrong, "--best-out", tmp_path / "best.npz")
+    assert description_of((tmp_path / "best.npz").read_bytes())["features"]["max_features"] == 5000
+
+
+def test_a_run_that_diverges_or_fails_is_a_row_and_the_sweep_goes_on(tmp_path):
+    runs = [
+        {"name": "wild", "model": "mlp", "hidden": [32, 32], "optimizer": "sgd", "lr": 1e30},
+        {"name": "starved", "min-df": 1000},
+        {"name": "tame", "model": "mlp", "epochs": 3},
+    ]
+    (path := tmp_path / "runs.jsonl").write_bytes(jsonl(runs))
+    wild, starved, tame = sweep(*QUICK, "--runs", path, "--positive", "अर्थ")
+    assert (wild["status"], starved["status"], tame["status"]) == ("diverged", "failed", "ok")
+    assert len(tame["curve"]) == 3 and tame["loss"] == tame["curve"][-1]["loss"]
+    assert tame["validation"]["positive"]["label"] == "अर्थ"
+    assert b"diverged" in call("report", "--format", "markdown", input=jsonl([wild, starved, tame])).stdout
+
+
+def test_an_interrupted_sweep_resumes_without_redoing_runs(monkeypatch, tmp_path):
+    options = [*QUICK, "--grid", "cost=1,0.001,0.002", "-o", tmp_path / "runs", "--best-out", tmp_path / "best"]
+    with monkeypatch.context() as patch, pytest.raises(Stopped):
+        counting(patch, workers, "attempt", stop_after=2)
+        sweep(*options)
+    assert [path.name for path in tmp_path.iterdir()] == ["runs.partial"]
+    attempts = counting(monkeypatch, workers, "attempt")
+    sweep(*options)
+    assert [run.name for run in attempts] == ["cost=0.002"]
+    lines = parse((tmp_path / "runs").read_bytes())
+    assert len(lines) == 3 and sorted(path.name for path in tmp_path.iterdir()) == ["best", "runs"]
+    assert parse(call("eval", tmp_path / "best").stdout)[0]["accuracy"] == max(
+        line["validation"]["accuracy"] for line in lines
+    )
+
+
+def test_results_for_other_data_are_never_resumed(monkeypatch, tmp_path):
+    options = [*QUICK, "--grid", "cost=1,2", "-o", tmp_path / "runs"]
+    with monkeypatch.context() as patch, pytest.raises(Stopped):
+        counting(patch, workers, "attempt", stop_after=1)
+        sweep(*options)
+    attempts = counting(monkeypatch, workers, "attempt")
+    sweep(*options, input=NEWS + TEST)
+    assert len(attempts) == 2
+
+
+def test_with_no_grid_it_searches_by_itself_from_the_default():
+    lines = sweep(*QUICK, input=chain("vectorize", input=TEST))
+    assert len(lines) > 5 and lines[0]["name"] == "default" and all(line["status"] == "ok" for line in lines)
+
+
+def test_when_time_runs_out_no_more_runs_start():
+    assert_fails(call("sweep", "--max-time", 1e-9, "--jobs", 1, input=NEWS, check=False), 1, "--max-time")
+
+
+@pytest.mark.parametrize(
+    ("options", "complaint"),
+    [
+        ("--grid colour=1,2", '"colour"'),
+        ("--grid cost", "NAME=A,B"),
+        ("--grid cost=1,x", "above 0"),
+        ("--grid hidden=8,16", "does nothing"),
+        ("--grid validation-size=0.1,0.2", "same rows"),
+        ("--grid cost=1 --validation-size 0", "validation"),
+    ],
+)
+def test_a_bad_grid_is_refused(options, complaint):
+    assert_fails(call("sweep", *options.split(), input=NEWS, check=False), 2, complaint)
+
+
+def test_a_bad_runs_file_is_refused_at_its_line(tmp_path):
+    (path := tmp_path / "runs.jsonl").write_bytes(jsonl([{"cost": 1}, {"model": "nb", "lr": 1}]))
+    assert_fails(call("sweep", "--runs", path, input=NEWS, check=False), 1, "line 2", "--lr")
+
+
+def figures(lines):
+    return [(line["name"], line["validation"]) for line in lines]
+
+
+def test_parallel_runs_give_the_same_lines():
+    options = [*QUICK, "--grid", "cost=0.1,1,10"]
+    assert figures(parse(run("sweep", "--jobs", 2, *options, input=NEWS).stdout)) == figures(sweep(*options))
+
+
+def test_runs_go_to_a_real_cluster_and_the_data_goes_once():
+    from distributed import LocalCluster
+
+    options = [*QUICK, "--grid", "cost=0.1,0.3,1,3,10,30"]
+    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
+        result = run("sweep", "--cluster", cluster.scheduler_address, *options, input=NEWS)
+        scattered = [event for _, event in cluster.scheduler.get_events("all") if event.get("action") == "scatter"]
+        with cluster.get_client() as client:
+            done = client.run(lambda dask_worker: dask_worker.state.executed_count)
+    assert b"2 workers" in result.stderr and sum(done.values()) == 6 and len(scattered) == 1
+    assert figures(parse(result.stdout)) == figures(sweep(*options))
