@@ -31,6 +31,11 @@ def to_numpy(values: Any) -> Array:
     return result
 
 
+def halved(values: Array) -> Array:
+    """Rounded to the half precision of a file, so that a saved model scores as the live one did."""
+    return np.ascontiguousarray(values.clip(-6e4, 6e4).astype(np.float16), np.float32)
+
+
 def offsets_of(lengths: Any) -> Array:
     """Where each run starts, and where the last one ends."""
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])

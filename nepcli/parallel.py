@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
+from itertools import chain, islice
 from pathlib import Path
 from typing import TypeVar
 
@@ -50,7 +51,10 @@ def usable_cores() -> int:
 def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """`map` on several threads, in order, reading only a little ahead so that memory stays flat."""
     workers = jobs()
-    if workers == 1:
+    items = iter(items)
+    opening = list(islice(items, 2))
+    items = chain(opening, items)
+    if workers == 1 or len(opening) < 2:
         yield from map(function, items)
         return
     pool = ThreadPoolExecutor(workers)

@@ -40,7 +40,7 @@ def test_an_archive_may_be_repacked_or_compressed(archive):
         (lambda data: altered(data, labels=["a"] * 6), "labels repeat"),
         (lambda data: altered(data, labels=["a", "b"]), "damaged"),
         (lambda data: altered(data, {"nep": None}), "nep did not write"),
-        (lambda data: altered(data, {"features.weights": np.array([print], object)}), "wrong type"),
+        (lambda data: altered(data, {"features.idf": np.array([print], object)}), "wrong type"),
         (lambda data: pickle.dumps({"weights": [1]}), "pickle"),
     ],
 )
@@ -61,7 +61,7 @@ def with_last(value):
         ("model", "members.0.bias", with_last(np.inf), "not finite"),
         ("model", "members.0.weights", np.transpose, "wrong shape"),
         ("model", "members.0.weights", lambda array: None, "missing"),
-        ("model", "features.weights", lambda array: array[1:], "wrong shape"),
+        ("model", "features.idf", lambda array: array[1:], "wrong shape"),
         ("model", "features.word.utf8", with_last(0xFF), "UTF8"),
         ("model", "features.word.lengths", with_last(200), "wrong size"),
         ("model", "validation.truth", with_last(99), "out of range"),

@@ -98,3 +98,15 @@ def test_against_pairs_rows_by_id_and_agrees_with_scipy(tmp_path):
 
 def test_a_later_prediction_replaces_the_fold_too(model):
     assert "fold" not in parse(chain(QUICK, ["predict", model], input=TEST))[0]
+
+
+def test_the_interval_holds_its_estimate_when_labels_are_rare():
+    metrics = evaluate([{"label": label, "pred": "a"} for label in ["a"] * 100 + list(range(15))])
+    low, high = metrics["interval"]["macro_f1"]
+    assert low < metrics["macro_f1"] < high
+
+
+def test_against_pairs_rows_without_id_or_text_by_their_columns(tmp_path):
+    rows = [{"age": row.pop("id"), **row} for row in outcomes([n % 3 for n in range(30)])]
+    (other := tmp_path / "other.jsonl").write_bytes(jsonl(rows[::-1]))
+    assert evaluate(rows, "--against", other)["against"]["wins"] == 0

@@ -52,7 +52,7 @@ def test_no_answer_depends_on_the_label_or_the_batch(trained, kind):
 def test_each_kind_learns_from_columns_alone(trained, kind):
     model = trained(jsonl(passengers(300, 0)), "-m", kind, "--columns", "sex,age,fare")
     assert score(model, jsonl(passengers(100, 1)))["accuracy"] > 0.85
-    unseen, nothing = predict(model, jsonl([{"sex": "other", "age": 5}, {}]))
+    unseen, nothing = predict(model, jsonl([{"sex": "other", "age": 5, "fare": None}, {}]))
     assert type(unseen["pred"]) is bool and nothing["pred"] is None
 
 
@@ -216,3 +216,18 @@ def test_the_solver_reaches_liblinears_optimum_even_on_identical_rows(copies):
     for label in range(2):
         wanted = LinearSVC(C=0.5, fit_intercept=False, dual=False, tol=1e-8).fit(matrix, targets[:, label])
         assert weights[:, label] == pytest.approx(wanted.coef_[0], abs=0.01)
+
+
+def test_a_column_that_the_records_lack_or_misspell_is_never_imputed(trained):
+    model = trained(jsonl(passengers(100, 0)), "--columns", "sex,age")
+    assert_fails(call("predict", model, input=jsonl([{"Sex": "male", "age": 3}]), check=False), 1, '"Sex"', "line 1")
+    assert_fails(call("predict", model, input=jsonl([{"age": 3}]), check=False), 1, '"sex"', "null")
+
+
+def test_a_copy_of_the_label_is_no_column():
+    rows = jsonl(row | {"Survived": row["label"]} for row in passengers(100, 0))
+    assert_fails(call("train", "--columns", "age,Survived", input=rows, check=False), 1, "copy of the label")
+
+
+def test_a_word_that_only_unlabelled_rows_had_is_unknown(trained):
+    assert predict(trained(NEWS + texts("झझघझघझ")), texts("झझघझघझ"))[0]["pred"] is None

@@ -104,3 +104,19 @@ def test_any_partition_keeps_groups_whole_and_parts_near_their_shares(seed):
     parts = partition(strata, groups, [0.2] * 5, seed)
     assert len(set(zip(groups, parts, strict=True))) == len(set(groups))
     assert np.abs(np.bincount(parts) / rows - 0.2).max() < 0.05
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_each_label_is_spread_as_evenly_as_it_can_be(seed):
+    rng = np.random.default_rng(seed)
+    strata, folds = rng.integers(12, size=rng.integers(20, 80)), rng.integers(2, 11)
+    parts = partition(strata, np.arange(len(strata)), [1 / folds] * folds, seed)
+    assert all(np.ptp(np.bincount(parts[strata == label], minlength=folds)) <= 1 for label in set(strata))
+    assert np.ptp(np.bincount(parts, minlength=folds)) <= 2
+
+
+@pytest.mark.parametrize("count", [5, 6, 12, 18])
+def test_groups_that_follow_labels_still_fill_every_part(count):
+    groups = np.repeat(np.arange(count), 20)
+    assert set(partition(groups % 6, groups, [0.2] * 5, 0)) == set(range(5))
+    assert 0.1 < partition(groups % 6, groups, [0.8, 0.2], 0).mean() < 0.35

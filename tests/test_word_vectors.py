@@ -41,8 +41,8 @@ def test_words_are_matched_through_the_recipe(tmp_path, content):
     [
         (b"", "no words"),
         (b"9 2\nnepal 1 2\n", "1 of the 9"),
-        (b"1 2\nnepal 1\n", "2 finite numbers"),
-        (b"1 2\nnepal nan 1\n", "2 finite numbers"),
+        (b"1 2\nnepal 1\n", "and 2 finite numbers"),
+        (b"1 2\nnepal nan 1\n", "and 2 finite numbers"),
         (b"1 2\nnepal \x00\x00\x80\x3f\x00\x00\x80\x3f\n", "binary"),
         (b"india 1 2\n", "none of its words"),
         (NEWS, "text format"),

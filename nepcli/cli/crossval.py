@@ -20,6 +20,7 @@ def command(paths: tuple[str, ...], output: str | None, skip_bad: bool, **option
 
     Takes the options of nep train, and writes the records with "pred", "score" and "fold". Folds
     are stratified, copies stay together, and the vocabulary is learnt afresh in each fold.
+    --max-time bounds each fold.
 
     \b
     Example:
@@ -32,10 +33,10 @@ def command(paths: tuple[str, ...], output: str | None, skip_bad: bool, **option
         from nepcli.models.estimator import Watch
         from nepcli.pipeline.prediction import Request
         from nepcli.streams.records import write_records
-        from nepcli.studies.crossval import cross_validate, read_material
+        from nepcli.studies.crossval import cross_validate, read_rows
 
         reader = shared.reader(paths, skip_bad)
         shared.refuse_overwrite(output, paths, in_place=not reader.sources.first.is_archive)
-        material = read_material(reader, parse_settings(FeatureSettings, options), options["group"])
-        cross_validate(material, options["folds"], settings, Request(options["scores"], options["top_k"]), Watch(show))
-        write_records(sink, material.records)
+        rows = read_rows(reader, parse_settings(FeatureSettings, options), options["group"])
+        cross_validate(rows, options["folds"], settings, Request(options["scores"], options["top_k"]), Watch(show))
+        write_records(sink, rows.records)

@@ -11,7 +11,7 @@ from nepcli.options import FRACTION, NAME, list_of, whole
 @click.argument("model", type=shared.ANY_PATH)
 @shared.score_options
 @click.option(
-    "--min-score", type=click.FloatRange(0, 1), default=0, metavar="X", help="Give a null where the score is below X."
+    "--min-score", type=shared.Parsed(FRACTION), default=0, metavar="X", help="Give a null where the score is below X."
 )
 @click.option(
     "--reject-rate",
@@ -66,8 +66,10 @@ def command(
         reader = shared.reader(paths, skip_bad)
         shared.refuse_overwrite(output, paths, in_place=not reader.sources.first.is_archive)
         batches = predict(classifier, reader, Request(**asked))
+        if fields:
+            batches = only_fields(batches, fields)
         if as_csv:
             write_table(sink, batches, fields)
             return
         for batch in batches:
-            write_records(sink, only_fields(batch, fields) if fields else batch)
+            write_records(sink, batch)

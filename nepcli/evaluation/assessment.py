@@ -7,11 +7,11 @@ import numpy as np
 
 from nepcli.errors import NepError, shorten
 from nepcli.evaluation.metrics import Metrics, headline, measure
-from nepcli.evaluation.predictions import Predictions, Tally, check_prediction, is_probability
+from nepcli.evaluation.predictions import FIELDS, Predictions, Tally, check_prediction, is_labelled, is_probability
 from nepcli.evaluation.uncertainty import compare, intervals
-from nepcli.features.labels import LabelTable, label_keys, label_text
+from nepcli.features.labels import LONGEST_LABEL, LabelTable, label_key, label_keys, label_text
 from nepcli.streams import jsonl
-from nepcli.streams.records import Record, RecordReader, note_of
+from nepcli.streams.records import NOTE, Record, RecordReader, note_of
 
 
 @dataclass(frozen=True)
@@ -41,15 +41,19 @@ def _gather(reader: RecordReader, table: LabelTable, by: str | None, paired: boo
             if "fold" in record and "fold" in str(note_of(record).get("predicted")):
                 gathered.folds.append(_group_name(record["fold"]))
             if paired:
-                identity = record["id"] if "id" in record else record.get("text")
+                identity = record.get("id", record.get("text")) or _own_fields(record)
                 gathered.identities.append(hash(jsonl.encode([identity, sorted(label_keys(record["label"]))])))
     return gathered
 
 
+def _own_fields(record: Record) -> list[tuple[str, Any]]:
+    return sorted(item for item in record.items() if item[0] not in FIELDS and item[0] not in ("label", NOTE))
+
+
 def _group_name(value: Any) -> str:
-    return (
-        "" if value is None else jsonl.encode(value).decode() if isinstance(value, list | dict) else label_text(value)
-    )
+    if isinstance(value, list | dict):
+        return jsonl.encode(value).decode()
+    return "" if value is None else label_text(value)
 
 
 def assess(predictions: Predictions, questions: Questions) -> Metrics:
@@ -88,18 +92,20 @@ def assess_stream(reader: RecordReader, questions: Questions, other: RecordReade
 
 
 def _by_group(predictions: Predictions, groups: list[str]) -> dict[str, Metrics]:
+    """Groups are told apart as labels are, and named by their first row."""
     rows: dict[str, list[int]] = {}
     for row, group in enumerate(groups):
-        rows.setdefault(group, []).append(row)
-    return {name: {"n": len(rows[name]), **headline(predictions.take(np.array(rows[name])))} for name in sorted(rows)}
+        rows.setdefault(label_key(group[:LONGEST_LABEL]), []).append(row)
+    members = (np.array(rows[key]) for key in sorted(rows))
+    return {groups[own[0]]: {"n": len(own), **headline(predictions.take(own))} for own in members}
 
 
 def mistakes(reader: RecordReader) -> list[Record]:
     """The wrong predictions, most confident first. A sure model that disagrees often has the better label."""
 
     def is_wrong(record: Record) -> bool:
-        truth = label_keys(record.get("label"))
-        return bool(truth or record.get("label") == []) and set(truth) != set(label_keys(record["pred"]))
+        pred = record["pred"]
+        return is_labelled(record) and (pred is None or set(label_keys(record["label"])) != set(label_keys(pred)))
 
     def confidence(record: Record) -> float:
         return float(record["score"]) if record["pred"] is not None and is_probability(record.get("score")) else 0

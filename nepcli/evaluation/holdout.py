@@ -48,8 +48,7 @@ def split(reader: RecordReader, plan: Plan) -> tuple[list[Record], list[Record]]
             group_key(record, plan.group)
 
     records = reader.records(check)
-    if not records:
-        raise NepError(f"{reader.sources.first.name}: there are no records. Did an earlier command fail?")
+    reader.require_records()
     hashes, labels = plain_tokens([records]).hashes(), Labels.from_values(r.get("label") for r in records)
     kept, conflicts = representatives(copy_groups(hashes), labels)
     if extra := len(records) - int(kept.sum()):

@@ -16,6 +16,7 @@ from nepcli.streams.records import Record, note_of
 
 log = logging.getLogger(__name__)
 
+FIELDS = frozenset(["pred", "score", "scores", "top", "why", "neighbors", "fold"])  # that a prediction may write
 LEAST_PROBABILITY = 1e-7  # scores are written to six places, so a zero means "less than this"
 
 
@@ -89,6 +90,12 @@ def check_prediction(record: Record) -> None:
         raise BadRecord('"scores" must map each label to a probability from 0 to 1.')
 
 
+def is_labelled(record: Record) -> bool:
+    """An empty list says that no label applies, unless the model gives one label a row."""
+    label, pred = record.get("label"), record["pred"]
+    return bool(label_keys(label)) or (label == [] and (pred is None or type(pred) is list))
+
+
 class Tally:
     """Gathers prediction records into a few numbers a row."""
 
@@ -102,12 +109,11 @@ class Tally:
 
     def add(self, record: Record) -> bool:
         """Count a record that passed `check_prediction`, unless it is unlabelled."""
-        label, pred = record.get("label"), record["pred"]
-        truth = self._table.add(label)
-        if truth == NO_LABEL or (truth == [] and pred is not None and type(pred) is not list):
+        if not is_labelled(record):
             self._unlabelled += 1
             return False
-        self._truth.append(truth)
+        label, pred = record["label"], record["pred"]
+        self._truth.append(self._table.add(label))
         self._decided.append(self._table.add(pred, votes=0))  # the truth says how a label is spelled
         self._measures["unseen"].append(bool(note_of(record).get("unseen")))
         if is_probability(score := record.get("score")):

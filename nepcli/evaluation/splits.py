@@ -4,30 +4,43 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nepcli.arrays import Array, offsets_of
+from nepcli.arrays import Array
 
 
 def partition(strata: Array, groups: Array, shares: Sequence[float], seed: int) -> Array:
     """Give each row a part, so that every stratum is shared out as nearly as its groups allow."""
     order = np.random.default_rng(seed).permutation(len(strata))
     strata = np.unique(strata, return_inverse=True)[1]
-    # Rounding running totals, not each stratum, keeps the parts' sizes right when strata are tiny.
-    edges = np.rint(np.outer(offsets_of(np.bincount(strata)), np.cumsum([0, *shares])))
-    quota = np.diff(np.diff(edges, axis=0), axis=1).clip(0)  # strata by parts
     parts = np.zeros(len(strata), np.int32)
+    quota = np.outer(np.bincount(strata), shares)  # strata by parts
+    room, totals = quota.copy(), np.maximum(quota.sum(0), 1e-9)
+    total_room = quota.sum(0)
 
     alone = np.bincount(groups, None, 1)[groups[order]] == 1
-    room = quota.copy()
-    for rows in _largest_first(order[~alone], groups):
+    waiting = _largest_first(order[~alone], groups)
+    for number, rows in enumerate(waiting):
         present, counts = np.unique(strata[rows], return_counts=True)
-        hunger = (room[present] - counts[:, None] / 2) / np.maximum(quota[present], 0.5)
-        parts[rows] = part = (counts @ hunger).argmax()
+        # A part's hunger is the share of its quota still open: for these strata, and overall, since
+        # groups often follow labels.
+        hunger = counts @ ((room[present] - counts[:, None] / 2) / np.maximum(quota[present], 0.5)) / len(rows)
+        hunger += (total_room - len(rows) / 2) / totals
+        empty = total_room == totals
+        if not alone.any() and len(waiting) - number <= empty.sum():  # the last groups must fill the last parts
+            hunger[~empty] = -np.inf
+        parts[rows] = part = hunger.argmax()
         room[present, part] -= counts
+        total_room[part] -= len(rows)
 
-    singles = order[alone]
-    for rows in _runs(singles, strata):
-        cuts = np.cumsum(room[strata[rows[0]]].clip(0))
-        parts[rows] = np.searchsorted(cuts * len(rows) / cuts[-1], np.arange(len(rows)) + 0.5)
+    behind = room[np.setdiff1d(strata, strata[order[alone]])].sum(0)  # rows that each part is owed so far
+    for rows in _runs(order[alone], strata):
+        wanted = room[strata[rows[0]]]
+        exact = wanted.clip(0) * len(rows) / wanted.clip(0).sum()
+        counts = np.floor(exact + 1e-9).astype(int)
+        # What rounding leaves over goes to the parts furthest behind, so that tiny strata even out.
+        claims = np.where(exact - counts > 1e-9, behind + wanted - counts, -np.inf)
+        counts[np.argsort(-claims, kind="stable")[: len(rows) - counts.sum()]] += 1
+        behind += wanted - counts
+        parts[rows] = np.repeat(np.arange(len(shares)), counts)
     return parts
 
 

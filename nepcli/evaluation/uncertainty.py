@@ -16,15 +16,16 @@ RESAMPLES = 1_000
 def _resampled(models: Sequence[Predictions]) -> dict[str, Array]:
     """Headline metrics, resamples by models, with every model seeing the same resampled rows.
 
-    Rows with the same truth and decisions are interchangeable, so a resample is only a count of
-    each distinct outcome, and costs the same for a million rows as for a thousand.
+    Rows with the same truth and decisions are interchangeable, so a resample is only a weight for
+    each distinct outcome, and costs the same for a million rows as for a thousand. The weights are those
+    of the Bayesian bootstrap, under which a rare label never drops out of a macro average.
     """
     parts = [models[0].truth, *(part for model in models for part in (model.decided, model.answered))]
     outcomes = np.hstack([np.ascontiguousarray(part).reshape(len(part), -1).view(np.uint8) for part in parts])
     _, examples, counts = np.unique(outcomes.view(f"V{outcomes.shape[1]}"), return_index=True, return_counts=True)
     distinct = [model.take(examples) for model in models]
     rng = np.random.default_rng(0)
-    draws = (rng.multinomial(counts.sum(), counts / counts.sum()).astype(float) for _ in range(RESAMPLES))
+    draws = (rng.gamma(counts) for _ in range(RESAMPLES))
     results = [[headline(model, weights) for model in distinct] for weights in draws]
     return {name: np.array([[figures[name] for figures in row] for row in results]) for name in results[0][0]}
 

@@ -86,12 +86,23 @@ def fit_columns(table: Mapping[str, Sequence[str]]) -> list[Column]:
     for name, cells in table.items():
         column = _fit(name, cells)
         if column is None:
-            log.info(f"dropped the column {shorten(name)}: it is constant, or no value in it repeats")
+            log.info(f"dropped the column {shorten(name)}: {_why_useless(cells)}")
         elif (twin := seen.setdefault(column.encode(cells).round(5).tobytes(), name)) != name:
             log.info(f"dropped the column {shorten(name)}: it repeats {shorten(twin)}")
         else:
             columns.append(column)
     return columns
+
+
+def check_columns(table: Mapping[str, Sequence[str]]) -> None:
+    for name, cells in table.items():
+        _fit(name, cells)
+
+
+def _why_useless(cells: Sequence[str]) -> str:
+    if len(set(cells)) > 2:
+        return f"its values, such as {shorten(cells[0])}, are not plain numbers, and none repeats"
+    return "it is constant"
 
 
 def _fit(name: str, cells: Sequence[str]) -> Column | None:

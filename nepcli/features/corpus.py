@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from nepcli.arrays import Array, Strings, strings
-from nepcli.errors import NepError, UsageError, shorten
+from nepcli.errors import BadRecord, NepError, UsageError, shorten
 from nepcli.features.columns import Column, cell
 from nepcli.features.copies import copy_groups
 from nepcli.features.labels import Labels, label_keys
@@ -53,9 +53,16 @@ class Corpus:
     def stubs(self) -> list[Record]:
         """Records with the little that a corpus keeps of them: `id` and `label`."""
         return [
-            ({"id": jsonl.decode(id.encode())} if id else {}) | ({} if label is None else {"label": label})
+            ({"id": read_id(id)} if id else {}) | ({} if label is None else {"label": label})
             for id, label in zip(self.ids.to_pylist(), self.labels.values(), strict=True)
         ]
+
+
+def read_id(saved: str) -> Any:
+    try:
+        return jsonl.decode(saved.encode())
+    except BadRecord:
+        raise NepError("the archive is damaged: an id in it is not JSON. Copy it or make it again.") from None
 
 
 class CorpusBuilder:
@@ -84,21 +91,35 @@ class CorpusBuilder:
             cells = {name: cell(record.get(name), name) for name in self._names}
             for column in self._fitted:
                 column.check(cells[column.name])
-            self._absent.difference_update(record)
+            if self._absent:
+                self._find_columns(record)
         self._follower.check(record)
+
+    def _find_columns(self, record: Record) -> None:
+        self._absent.difference_update(record)
+        by_key = {name.casefold().strip(): name for name in record if name not in self._names}
+        for name in self._absent:
+            if other := by_key.get(name.casefold().strip()):  # it would pass for a missing value
+                raise NepError(f"the record has {shorten(other)}, but the column is {shorten(name)}. Spell them alike.")
 
     def read(self, reader: RecordReader) -> Corpus:
         corpus = self.build(reader.batches(self.check))
-        self.require_rows(len(corpus), reader)
+        self.finish(reader)
         return corpus
 
-    def require_rows(self, count: int, reader: RecordReader) -> None:
-        name = reader.sources.first.name
-        if not count:
-            raise NepError(f"{name}: there are no records. Did an earlier command fail?")
+    def finish(self, reader: RecordReader) -> None:
+        reader.require_records()
         if self._absent:
-            missing = ", ".join(map(shorten, sorted(self._absent)))
-            raise NepError(f"{name}: no record has the field {missing}. Check the names of the columns.")
+            raise NepError(f"{reader.sources.first.name}: no record has {self.absent}. Check the names of the columns.")
+
+    @property
+    def recipe(self) -> Recipe:
+        return self._follower.recipe
+
+    @property
+    def absent(self) -> str:
+        """The columns that no record so far has had."""
+        return ", ".join(map(shorten, sorted(self._absent)))
 
     def build(self, batches: Iterable[list[Record]]) -> Corpus:
         labels: list[Any] = []
@@ -116,4 +137,4 @@ class CorpusBuilder:
 
         tokens = self._follower.tokens(passing())
         columns = {name: strings(column) for name, column in cells.items()}
-        return Corpus(self._follower.recipe, tokens, Labels.from_values(labels), pa.concat_arrays(ids), columns)
+        return Corpus(self.recipe, tokens, Labels.from_values(labels), pa.concat_arrays(ids), columns)

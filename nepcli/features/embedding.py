@@ -40,7 +40,7 @@ def embed(tokens: Tokens, settings: EmbedSettings, threads: int) -> tuple[list[s
     )
     words = int((np.bincount(tokens.ids) >= (settings.min_count or 1)).sum())
     if words < 2:
-        raise NepError(f"fewer than two words occur {settings.min_count} times. Use more text, or a lower --min-count.")
+        raise NepError(f"fewer than two words reach --min-count {settings.min_count}. Use more text.")
     log.info(f"training {settings.method} vectors for {words:,} words on {size:,} tokens, for {settings.epochs} epochs")
     options = {"vector_size": settings.dim, "window": settings.window, "min_count": settings.min_count, "sg": 1}
     options |= {"epochs": settings.epochs, "seed": settings.seed, "workers": threads}

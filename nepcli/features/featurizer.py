@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow.compute as pc
 import scipy.sparse as sp
 
-from nepcli.arrays import Array, Sparse, Strings, scale_to_unit_rows, to_numpy
+from nepcli.arrays import Array, Sparse, Strings, halved, scale_to_unit_rows, to_numpy
 from nepcli.errors import NepError
 from nepcli.features.columns import Column, fit_columns
 from nepcli.features.corpus import Corpus, CorpusBuilder
@@ -23,6 +23,7 @@ from nepcli.text.recipe import Recipe
 from nepcli.text.stages import RecipeFollower
 from nepcli.text.tokens import Tokens
 
+# Saved models depend on these, so a change needs a new format version.
 # A word has two prefixes and dozens of n-grams; at full weight they would drown it.
 GROUP_WEIGHTS = {"word": 1.0, "prefix3": 0.7, "prefix5": 0.7, "char": 0.5, "bigram": 1.3}
 TINY, SMALL, LARGE = 50_000, 400_000, 1_500_000  # tokens in a corpus
@@ -55,9 +56,16 @@ class Featurizer:
     settings: FeatureSettings
     stop_words: Strings
     vocabulary: Vocabulary
-    term_weights: Array
+    idf: Array
     columns: list[Column]
     saw_text: bool
+
+    @cached_property
+    def term_weights(self) -> Array:
+        sizes = self.vocabulary.sizes
+        by_group = np.array([GROUP_WEIGHTS[group] for group in sizes], np.float32)
+        weights: Array = self.idf * np.repeat(by_group, list(sizes.values()))
+        return weights
 
     @property
     def width(self) -> int:
@@ -126,7 +134,11 @@ class Featurizer:
         }
 
     def arrays(self) -> dict[str, Array]:
-        return self.vocabulary.arrays() | string_arrays("stop_words", self.stop_words) | {"weights": self.term_weights}
+        return (
+            self.vocabulary.arrays()
+            | string_arrays("stop_words", self.stop_words)
+            | {"idf": self.idf.astype(np.float16)}
+        )
 
     @classmethod
     def load(cls, description: Any, arrays: Arrays) -> "Featurizer":
@@ -134,12 +146,14 @@ class Featurizer:
         expect(settings.features and settings.weighting, "its feature settings are incomplete")
         columns = msgspec.convert(description["columns"], list[Column])
         vocabulary = Vocabulary.load(arrays, settings.features or (), description["bigram_window"])
+        idf = arrays.floats("idf", len(vocabulary))
+        expect(idf.min(initial=1) >= 1, "an IDF is below 1")
         return cls(
             Recipe.from_json(description["recipe"]),
             settings,
             arrays.strings("stop_words"),
             vocabulary,
-            arrays.floats("weights", len(vocabulary)),
+            idf,
             columns,
             bool(description["saw_text"]),
         )
@@ -167,13 +181,10 @@ def fit_transform(corpus: Corpus, settings: FeatureSettings) -> "Inputs":
         wanted[np.argsort(-documents * wanted, kind="stable")[settings.max_features :]] = False
 
     vocabulary = candidates.keep(wanted)
-    weights = 1 + np.log((1 + len(corpus)) / (1 + documents[wanted]))
-    weights *= np.repeat([GROUP_WEIGHTS[group] for group in vocabulary.sizes], list(vocabulary.sizes.values()))
+    idf = halved(1 + np.log((1 + len(corpus)) / (1 + documents[wanted])))
     columns = fit_columns({name: _column(corpus, name) for name in settings.columns or ()})
     saw_text = len(tokens.ids) > 0
-    featurizer = Featurizer(
-        corpus.recipe, settings, stop_words, vocabulary, weights.astype(np.float32), columns, saw_text
-    )
+    featurizer = Featurizer(corpus.recipe, settings, stop_words, vocabulary, idf, columns, saw_text)
     if not featurizer.width:
         raise NepError(
             "no term is left to learn from. Lower --min-df, --min-count or --drop-commonest."
@@ -224,8 +235,7 @@ class Words:
     def terms(self) -> Sparse:
         return self.find_terms()
 
-    @property
-    def known(self) -> Array:
+    def known(self, unlearnt: Array) -> Array:
         """Which words of the table the vocabulary knows, whole or by a sizeable piece."""
         telling = np.ones(len(self.vocabulary), np.float32)
         if "char" in self.vocabulary.pieces:
@@ -233,6 +243,7 @@ class Words:
             is_whole_word = pc.and_(pc.starts_with(grams, " "), pc.ends_with(grams, " "))
             sizes = to_numpy(pc.utf8_length(grams))
             telling[self.vocabulary.span("char")] = (sizes >= TELLING_GRAM) | (to_numpy(is_whole_word) & (sizes > 1))
+        telling[unlearnt] = 0
         known: Array = self.terms @ telling > 0
         if "word" not in self.vocabulary.pieces:
             known |= to_numpy(pc.is_in(self.tokens.words, self.vocabulary.pair_words))

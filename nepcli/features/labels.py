@@ -50,6 +50,8 @@ def label_key(label: Label | Decimal) -> str:
 def label_keys(value: Any, field: str = "label") -> list[str]:
     """The keys in a field, which holds one label, a list of them or none. Anything else is a bad record."""
     try:
+        if type(value) is str:  # the usual case, once for every record
+            return [key] if (key := label_key(value)) else []
         items = value if type(value) is list else (value,)
         return [key for item in items if item is not None and (key := label_key(item))]
     except TypeError:  # unhashable, so a list or an object
@@ -68,6 +70,12 @@ class LabelTable:
         if type(value) is list:
             return [number for item in value if (number := self._add_one(item, votes)) != NO_LABEL]
         return self._add_one(value, votes)
+
+    def add_all(self, values: list[Any]) -> list[int | list[int]]:
+        if not all(type(value) is str for value in values):
+            return [self.add(value) for value in values]
+        numbers = {value: self.add(value, votes) for value, votes in Counter(values).items()}  # the usual case
+        return [numbers[value] for value in values]
 
     def _add_one(self, value: Any, votes: int) -> int:
         if value is None or not (key := label_key(value)):
@@ -130,9 +138,10 @@ class Labels:
     @classmethod
     def from_values(cls, values: Iterable[Any]) -> "Labels":
         table = LabelTable()
-        numbers = [table.add(value) for value in values]
+        numbers = table.add_all(list(values))
         names, places = table.finish()
-        if any(row for row in numbers if isinstance(row, list)):
+        if lists := sum(bool(row) for row in numbers if isinstance(row, list)):
+            log.info(f"the data is multi-label: {lists:,} of {len(numbers):,} rows hold a list of labels")
             # Among lists, an empty one says that no label applies.
             return cls(names, indicator(numbers, places), np.array([row != NO_LABEL for row in numbers], bool))
         y = places[[row if isinstance(row, int) else NO_LABEL for row in numbers]]

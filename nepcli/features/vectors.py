@@ -45,8 +45,16 @@ class Vectors:
         """From records, or from a vectors file, whose features are fitted again only if `settings` asks."""
         if not reader.sources.first.is_archive:
             return cls.fit(CorpusBuilder.fresh(settings.columns).read(reader), settings)
-        vectors = cls.load(Archive(reader.sources.only(), "vectors"))
-        return cls.fit(vectors.corpus, with_defaults(settings, **given(vectors.asked))) if given(settings) else vectors
+        vectors = cls.open(reader)
+        return cls.fit(vectors.corpus, vectors.settings_under(settings)) if given(settings) else vectors
+
+    @classmethod
+    def open(cls, reader: RecordReader) -> "Vectors":
+        return cls.load(Archive(reader.sources.only(), "vectors"))
+
+    def settings_under(self, settings: FeatureSettings) -> FeatureSettings:
+        """For fitting these vectors' features again, with `settings` over what was first asked."""
+        return with_defaults(settings, **given(self.asked))
 
     def save(self, sink: Sink) -> None:
         corpus, matrix, featurizer = self.corpus, self.inputs.matrix, self.inputs.featurizer

@@ -39,8 +39,8 @@ class Rows:
                 vectors[place] = np.nan
         for place in np.flatnonzero(~(np.abs(vectors) < 1e4).all(1)).tolist():
             raise NepError(
-                f"{self.name}: the line of {shorten(self.words[rows[place]])} does not hold {self.width} finite "
-                "numbers. Word vectors must be in word2vec's text format (.vec), not the binary one."
+                f"{self.name}: the line of {shorten(self.words[rows[place]])} is not a word and {self.width} finite "
+                "numbers. Word vectors must be in word2vec's text format, not binary; other files need nep import."
             )
         return vectors
 

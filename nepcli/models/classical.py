@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from nepcli.arrays import Array, Sparse
+from nepcli.arrays import Array, Sparse, halved
 from nepcli.features.labels import check_size
 from nepcli.models.estimator import Fitted, Task
-from nepcli.models.linear import LOGITS_PER_MARGIN, LinearModel, halved, load
+from nepcli.models.linear import LOGITS_PER_MARGIN, LinearModel, load
 from nepcli.options import with_defaults
 
 __all__ = ["fit", "load"]

@@ -29,7 +29,7 @@ def solve(
 ) -> Array:
     """Weights, terms by labels, for scores of `matrix @ weights + offset`.
 
-    The rows must come shuffled. `costs` is the C of each row and label.
+    The rows must come shuffled. `costs` is the C of each row, or of each row and label.
     """
     (count, width), labels = matrix.shape, targets.shape[1]
     indices, data = matrix.indices, matrix.data

@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from nepcli.arrays import Array, Sparse, Strings, scale_to_unit_rows, strings
+from nepcli.arrays import Array, Sparse, Strings, halved, scale_to_unit_rows, strings
+from nepcli.features.corpus import read_id
 from nepcli.features.featurizer import Featurizer, Inputs
 from nepcli.features.labels import Label
 from nepcli.features.vectors import load_matrix
 from nepcli.models.estimator import Fitted, Task
-from nepcli.models.linear import COLUMN_SCALE, halved, term_emphasis
+from nepcli.models.linear import COLUMN_SCALE, term_emphasis
 from nepcli.models.settings import TrainSettings
 from nepcli.options import with_defaults
 from nepcli.parallel import thread_map
-from nepcli.streams import jsonl
 from nepcli.streams.archives import Arrays, compact, expect, string_arrays
 
 BLOCK_CELLS = 1 << 22  # similarities that a thread holds at once
@@ -105,7 +105,7 @@ class Neighbors:
         def neighbor(row: int, similarity: float) -> dict[str, Any]:
             known = self.ids[row].as_py()
             return {
-                "id": jsonl.decode(known.encode()),
+                "id": read_id(known),
                 "label": names[self.labels[row]],
                 "similarity": round(similarity, 4),
             }

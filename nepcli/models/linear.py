@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from nepcli.arrays import Array, Sparse, owners, scale_to_unit_rows
-from nepcli.features.featurizer import Featurizer, Inputs
+from nepcli.arrays import Array, Sparse, halved, owners, scale_to_unit_rows
+from nepcli.features.featurizer import SHORT_DOCUMENT, Featurizer, Inputs
 from nepcli.features.labels import check_size
 from nepcli.models import hinge
 from nepcli.models.estimator import Fitted, Task
@@ -52,11 +52,6 @@ class LinearModel:
         return arrays if self.emphasis is None else arrays | {"emphasis": self.emphasis.astype(np.float16)}
 
 
-def halved(values: Array) -> Array:
-    """Rounded to the half precision of a model file, so that a saved model scores as the live one did."""
-    return np.ascontiguousarray(values.clip(-6e4, 6e4).astype(np.float16), np.float32)
-
-
 def load(kind: str, settings: TrainSettings, arrays: Arrays, featurizer: Featurizer, labels: int) -> LinearModel:
     emphasis = arrays.floats("emphasis", len(featurizer.vocabulary)) if "emphasis" in arrays else None
     weights = arrays.floats("weights", featurizer.width, labels)
@@ -64,18 +59,26 @@ def load(kind: str, settings: TrainSettings, arrays: Arrays, featurizer: Featuri
 
 
 def fit(task: Task) -> Fitted:
+    mean_length = float(task.inputs.words.tokens.lengths[task.rows].mean())
+    has_articles = mean_length > SHORT_DOCUMENT
     # People tag unevenly, so multi-label rows are noisier, and are fitted less closely.
-    settings = with_defaults(task.settings, cost=0.2 if task.multilabel else 0.8, class_weight="soft")
+    cost = (0.2 if task.multilabel else 0.8) * (1.5 if has_articles else 1)
+    settings = with_defaults(task.settings, cost=round(cost, 2), class_weight="soft")
     labels = task.targets.shape[1]
     check_size(task.inputs.featurizer.width, labels, "terms", "Lower --max-features.")
     rows = np.random.default_rng(task.seed).permutation(task.rows)
     bag, columns, targets = task.inputs.bag[rows], task.inputs.columns[rows], task.targets[rows]
     emphasis = term_emphasis(bag, targets)
+    if has_articles and task.inputs.featurizer.settings.weighting == "tfidf":
+        # An article has hundreds of rare terms, and at their full IDF they drown its telling common ones.
+        emphasis = halved(emphasis * task.inputs.featurizer.idf**-0.35)
     matrix = emphasise(bag, emphasis, columns)
 
     # Scores start from "no" as far as most labels are, which serves text as an intercept.
     offset = float(2 * targets.mean() - 1)
-    costs = np.float32(settings.cost or 1) * np.where(targets, task.class_weights(), np.float32(1))
+    by_label = task.class_weights()
+    costs = np.where(targets, by_label, 1) if task.multilabel else by_label[targets.argmax(1), None]
+    costs = costs * (settings.cost or cost)
     tolerance = hinge.TOLERANCE
     if columns.size:  # dense inputs need a real intercept, and a closer solution
         matrix, tolerance = sp.hstack([matrix, sp.csr_array(np.ones((len(rows), 1), np.float32))], format="csr"), 0.005
@@ -84,7 +87,7 @@ def fit(task: Task) -> Fitted:
     if columns.size:
         weights, bias = weights[:-1], bias + weights[-1]
     elif not task.multilabel:
-        _lean_on_bayes(weights, matrix, targets, task.inputs.words.tokens.lengths[rows].mean())
+        _lean_on_bayes(weights, matrix, targets, mean_length)
     weights *= LOGITS_PER_MARGIN
     return Fitted(LinearModel(settings, halved(weights), bias * LOGITS_PER_MARGIN, emphasis), [])
 

@@ -91,7 +91,8 @@ def _pieces(scores: Array, starts: Array) -> Array:
 def _softened(targets: Array) -> Array:
     """Softened by half a row's worth, or a few easy rows would be met with certainty."""
     doubt = 0.5 / (len(targets) + 1)
-    return np.where(targets, 1 - doubt + doubt / targets.shape[1], doubt / targets.shape[1])
+    softened: Array = targets * (1 - doubt) + doubt / targets.shape[1]
+    return softened
 
 
 def _bend(scores: Array, targets: Array) -> tuple[Array, Array]:

@@ -17,7 +17,7 @@ from nepcli.models.settings import TrainSettings
 from nepcli.options import given, parse_settings
 from nepcli.pipeline.calibration import Calibration
 from nepcli.pipeline.decisions import Answers, Rule
-from nepcli.pipeline.familiarity import familiarity, trust
+from nepcli.pipeline.familiarity import Knowledge, familiarity
 from nepcli.streams.archives import Archive, expect, prefixed, write_archive
 from nepcli.streams.sinks import Sink
 from nepcli.streams.sources import Source
@@ -44,7 +44,7 @@ class Classifier:
     members: list[Member]
     calibration: Calibration
     rule: Rule
-    scripts: dict[str, float]
+    knowledge: Knowledge
     training: Training
     validation: Predictions
 
@@ -69,7 +69,7 @@ class Classifier:
             raise NepError("--reject-rate needs a model trained with validation rows, and this one had none.")
         scores = self.scores(inputs)
         probabilities, familiar = self.calibration.probabilities(scores), familiarity(scores, self.calibration)
-        return self.rule.decide(probabilities, familiar, trust(inputs, self.scripts), min_score, reject_rate)
+        return self.rule.decide(probabilities, familiar, self.knowledge.trust(inputs), min_score, reject_rate)
 
     def save(self, sink: Sink) -> None:
         description = {
@@ -79,10 +79,10 @@ class Classifier:
                 {"kind": member.kind, "settings": given(member.estimator.settings), "history": member.history}
                 for member in self.members
             ],
-            "scripts": self.scripts,
+            "scripts": self.knowledge.scripts,
             "training": self.training,
         }
-        arrays = prefixed("features", self.featurizer.arrays())
+        arrays = prefixed("features", self.featurizer.arrays()) | {"unlearnt": self.knowledge.unlearnt}
         for number, member in enumerate(self.members):
             arrays |= prefixed(f"members.{number}", member.estimator.arrays())
         arrays |= prefixed("calibration", self.calibration.arrays())
@@ -105,6 +105,7 @@ class Classifier:
                 return Member(kind, estimator, msgspec.convert(saved["history"], list[dict[str, int | float]]))
 
             members = [member(number, saved) for number, saved in enumerate(description["members"])]
+            scripts = msgspec.convert(description["scripts"], dict[str, Annotated[float, msgspec.Meta(ge=0, le=1)]])
             validation = Predictions.load(arrays.under("validation"), labels, multilabel)
             return cls(
                 featurizer,
@@ -112,7 +113,7 @@ class Classifier:
                 members,
                 Calibration.load(arrays.under("calibration"), len(members), len(labels), multilabel),
                 Rule.load(arrays.under("rule"), len(labels), multilabel, len(validation) > 0),
-                msgspec.convert(description["scripts"], dict[str, Annotated[float, msgspec.Meta(ge=0, le=1)]]),
+                Knowledge(scripts, arrays.indices("unlearnt", len(featurizer.vocabulary), None)),
                 msgspec.convert(description["training"], Training),
                 validation,
             )

@@ -1,6 +1,7 @@
 """How like its training documents a model finds a new one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -24,7 +25,7 @@ def _script_counts(tokens: Tokens) -> tuple[list[str], Array]:
     return [names[number] for number in lettered], np.concatenate([count(block) for block in tokens.blocks()])
 
 
-def learnt_scripts(tokens: Tokens, targets: Array) -> dict[str, float]:
+def _learnt_scripts(tokens: Tokens, targets: Array) -> dict[str, float]:
     """How well each script was learnt: fully, once it makes up a fair share of some label's text."""
     names, counts = _script_counts(tokens)
     shares = counts / np.maximum(counts.sum(1, keepdims=True), 1)
@@ -34,20 +35,33 @@ def learnt_scripts(tokens: Tokens, targets: Array) -> dict[str, float]:
     return {name: min(1.0, float(share.max()) / FULL_SCRIPT_SHARE) for name, share in zip(names, by_label, strict=True)}
 
 
-def trust(inputs: Inputs, scripts: Mapping[str, float]) -> Array:
-    """From 0, for a document with nothing that the model knows, to 1.
+@dataclass(frozen=True)
+class Knowledge:
+    """What the labelled rows held."""
 
-    A Nepali model knows a few English words, and would build a confident answer on them alone. So
-    trust falls when much of a document is in scripts that the model has hardly seen.
-    """
-    tokens = inputs.words.tokens
-    names, counts = _script_counts(tokens)
-    words = counts.sum(1)
-    learnt = (counts * [scripts.get(name, 0) for name in names]).sum(1) / np.maximum(words, 1)
-    level = np.where(words > 0, np.minimum(1, learnt * (1 + learnt)), 1)
-    level *= tokens.total(inputs.words.known) > 0
-    trusted: Array = np.maximum(level, inputs.has_columns)
-    return trusted
+    scripts: dict[str, float]
+    unlearnt: Array  # terms of the vocabulary that only unlabelled rows, or none, had
+
+    @classmethod
+    def of(cls, inputs: Inputs, targets: Array, rows: Array) -> "Knowledge":
+        learnt = np.zeros(inputs.bag.shape[1], bool)
+        learnt[(inputs.bag if len(rows) == len(inputs) else inputs.bag[rows]).indices] = True
+        return cls(_learnt_scripts(inputs.words.tokens, targets), np.flatnonzero(~learnt).astype(np.int32))
+
+    def trust(self, inputs: Inputs) -> Array:
+        """From 0, for a document with nothing that the model knows, to 1.
+
+        A Nepali model knows a few English words, and would build a confident answer on them alone. So
+        trust falls when much of a document is in scripts that the model has hardly seen.
+        """
+        tokens = inputs.words.tokens
+        names, counts = _script_counts(tokens)
+        words = counts.sum(1)
+        learnt = (counts * [self.scripts.get(name, 0) for name in names]).sum(1) / np.maximum(words, 1)
+        level = np.where(words > 0, np.minimum(1, learnt * (1 + learnt)), 1)
+        level *= tokens.total(inputs.words.known(self.unlearnt)) > 0
+        trusted: Array = np.maximum(level, inputs.has_columns)
+        return trusted
 
 
 def familiarity(scores: Sequence[Array], calibration: Calibration) -> Array:

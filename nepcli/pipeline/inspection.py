@@ -8,7 +8,6 @@ import numpy as np
 import pyarrow.compute as pc
 
 from nepcli.arrays import Strings, scale_to_unit_rows, to_numpy
-from nepcli.errors import NepError
 from nepcli.evaluation.metrics import headline
 from nepcli.features.copies import EMPTY, check_any_record, copy_groups, plain_tokens, representatives
 from nepcli.features.featurizer import Featurizer
@@ -35,8 +34,7 @@ def of_records(reader: RecordReader, other: RecordReader | None) -> Summary:
             yield batch
 
     tokens = plain_tokens(passing())
-    if not values:
-        raise NepError(f"{reader.sources.first.name}: there are no records. Did an earlier command fail?")
+    reader.require_records()
     languages = Counter(
         code or "other" for code, size in zip(document_languages(tokens), tokens.lengths, strict=True) if size
     )
@@ -115,7 +113,11 @@ def _strongest_words(classifier: Classifier, model: LinearModel, count: int) -> 
     """The whole words, pieces included, and the columns that speak most for each label."""
     featurizer = classifier.featurizer
     vocabulary, terms = featurizer.vocabulary, len(featurizer.vocabulary)
-    words: Strings = vocabulary.pieces.get("word", vocabulary.pair_words)
+    # Without whole words among the terms, the longest pieces stand in for them.
+    group = next((group for group in ("word", "prefix5", "char") if group in vocabulary.pieces), "")
+    words: Strings = vocabulary.pieces[group] if group else vocabulary.pair_words
+    if group == "char":
+        words = pc.utf8_trim_whitespace(words.filter(pc.starts_with(words, " "))).unique()
     scale = featurizer.term_weights * (1 if model.emphasis is None else model.emphasis)
     weights = (
         model.weights if classifier.calibration.multilabel else model.weights - model.weights.mean(1, keepdims=True)

@@ -1,26 +1,28 @@
 """Prediction on streams: records or vectors in, the same records with answers out."""
 
-from collections.abc import Iterator, Sequence
+import logging
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from nepcli.errors import BadRecord, NepError
+from nepcli.errors import BadRecord, NepError, shorten
+from nepcli.evaluation.predictions import FIELDS
 from nepcli.features.featurizer import Featurizer, Inputs
 from nepcli.features.labels import Label, label_key, label_keys, label_text
 from nepcli.features.vectors import Vectors
 from nepcli.options import flag, spell
 from nepcli.pipeline.classifier import Classifier
 from nepcli.pipeline.decisions import Answers
-from nepcli.streams.archives import Archive
 from nepcli.streams.records import NOTE, Record, RecordReader, note_of, set_aside
 from nepcli.text.analysis import analyse
 from nepcli.text.stages import BATCH_BYTES
 from nepcli.text.tokens import Tokens
 
-# Every field that a prediction may write. Later stages trust these names, so a user's own move aside.
-FIELDS = frozenset(["pred", "score", "scores", "top", "why", "neighbors", "fold"])
+log = logging.getLogger(__name__)
+
+# Later stages trust these names, so a user's own fields of these names move aside.
 _TRUSTED = frozenset(["pred", "score", "scores"])
 BATCH_CELLS = 1 << 21  # rows by labels
 
@@ -40,11 +42,9 @@ def predict(classifier: Classifier, reader: RecordReader, request: Request) -> I
     featurizer = classifier.featurizer
     most_rows = max(1, BATCH_CELLS // (len(classifier.labels) * (8 if request.scores else 1)))
     if reader.sources.first.is_archive:
-        archive = Archive(reader.sources.only(), "vectors")
-        vectors = Vectors.load(archive)
-        _require_same_features(vectors.inputs.featurizer, featurizer, archive.name)
-        with archive.checking():
-            stubs = vectors.corpus.stubs()
+        vectors = Vectors.open(reader)
+        _require_same_features(vectors.inputs.featurizer, featurizer, reader.sources.first.name)
+        stubs = vectors.corpus.stubs()
         for start in range(0, len(stubs), most_rows):
             records = stubs[start : start + most_rows]
             yield answer_records(classifier, records, vectors.inputs.take(start + np.arange(len(records))), request)
@@ -52,8 +52,13 @@ def predict(classifier: Classifier, reader: RecordReader, request: Request) -> I
 
     builder = featurizer.builder("the model", labelled=False)
     # Character n-grams make a batch's matrix some ten times as large.
-    size = BATCH_BYTES // (8 if "char" in featurizer.vocabulary.pieces else 1)
+    size = BATCH_BYTES // (20 if "char" in featurizer.vocabulary.pieces else 1)
     for batch in reader.batches(builder.check, size):
+        if builder.absent:
+            raise NepError(
+                f"{reader.sources.first.name}: the model needs {builder.absent}, which these records lack. "
+                "Where a value is missing, give the field a null."
+            )
         for start in range(0, len(batch), most_rows):
             records = batch[start : start + most_rows]
             yield answer_records(classifier, records, featurizer.transform(builder.build([records])), request)
@@ -136,8 +141,14 @@ def annotate(records: list[Record], fields: dict[str, list[Any]], labels: list[L
         record[NOTE] = record.pop(NOTE)  # last, where it is least in the way
 
 
-def only_fields(records: list[Record], names: Sequence[str]) -> list[Record]:
-    return [{name: record[name] for name in names if name in record} for record in records]
+def only_fields(batches: Iterable[list[Record]], names: Sequence[str]) -> Iterator[list[Record]]:
+    absent = dict.fromkeys(names)
+    for batch in batches:
+        kept = [{name: record[name] for name in names if name in record} for record in batch]
+        absent = {name: None for name in absent if not any(name in record for record in kept)}
+        yield kept
+    if absent:
+        log.info(f"--fields: no record has {', '.join(map(shorten, absent))}")
 
 
 def _is_unseen(label: Any, known: set[str]) -> bool:

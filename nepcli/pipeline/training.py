@@ -12,7 +12,7 @@ from nepcli.errors import NepError, shorten
 from nepcli.evaluation.splits import partition, spare_rare_labels
 from nepcli.features.corpus import Corpus
 from nepcli.features.featurizer import Inputs
-from nepcli.features.labels import Labels
+from nepcli.features.labels import Labels, label_keys
 from nepcli.models.estimator import Fitted, Task, Watch
 from nepcli.models.registry import KINDS, unused
 from nepcli.models.settings import TrainSettings
@@ -21,7 +21,7 @@ from nepcli.parallel import thread_map
 from nepcli.pipeline.calibration import Calibration
 from nepcli.pipeline.classifier import Classifier, Member, Training
 from nepcli.pipeline.decisions import Rule
-from nepcli.pipeline.familiarity import familiarity, learnt_scripts, trust
+from nepcli.pipeline.familiarity import Knowledge, familiarity
 
 log = logging.getLogger(__name__)
 
@@ -47,6 +47,7 @@ def train(
     targets, labelled = labels.matrix, np.flatnonzero(labels.labelled)
     if len(labelled) < len(corpus):
         log.info(f"left out {len(corpus) - len(labelled):,} rows without a label")
+    _check_inputs(corpus, inputs)
     folds = validation_folds(corpus, settings) if folds is None else folds
     held = np.concatenate([NO_ROWS, *folds])
 
@@ -66,11 +67,12 @@ def train(
     probabilities, familiar = calibration.probabilities(scores), familiarity(scores, calibration)
     never_empty = bool(targets[labelled].any(1).all())
     rule = Rule.fit(probabilities, familiar, targets[held], labels.multilabel, never_empty)
-    scripts = learnt_scripts(inputs.words.tokens, targets)
-    answers = rule.decide(probabilities, familiar, trust(inputs.take(held), scripts))
+    # Word vectors carry meaning to words that no labelled row had.
+    knowledge = Knowledge.of(inputs, targets, np.arange(len(inputs)) if settings.embeddings else labelled)
+    answers = rule.decide(probabilities, familiar, knowledge.trust(inputs.take(held)))
     training = Training(len(labelled), time.monotonic() - started, len(folds) > 1)
     validation = answers.against(labels.names, targets[held])
-    return Classifier(inputs.featurizer, labels.names, members, calibration, rule, scripts, training, validation)
+    return Classifier(inputs.featurizer, labels.names, members, calibration, rule, knowledge, training, validation)
 
 
 def check_labels(labels: Labels, settings: TrainSettings) -> None:
@@ -88,6 +90,17 @@ def check_labels(labels: Labels, settings: TrainSettings) -> None:
         if labels.multilabel and not KINDS[kind].multilabel:
             able = ", ".join(name for name in KINDS if KINDS[name].multilabel)
             raise NepError(f'-m {kind} cannot learn multi-label data, with lists in "label". Use one of: {able}.')
+
+
+def _check_inputs(corpus: Corpus, inputs: Inputs) -> None:
+    tokens, labels = inputs.words.tokens, corpus.labels
+    if not inputs.featurizer.columns and not tokens.is_word.any():
+        raise NepError("the texts hold nothing but punctuation. Check that the right field was imported.")
+    keys = [label_keys(value) for value in labels.values()] if inputs.featurizer.columns else []
+    for column in inputs.featurizer.columns:
+        cells = corpus.columns[column.name].to_pylist()
+        if all(key in ([], [cell]) for key, cell in zip(keys, cells, strict=True)):
+            raise NepError(f"the column {shorten(column.name)} is a copy of the label. Leave it out of --columns.")
 
 
 def is_small(labels: Labels) -> bool:

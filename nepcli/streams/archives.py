@@ -40,7 +40,11 @@ def write_archive(sink: Sink, content: str, description: Mapping[str, Any], arra
     archive = zipfile.ZipFile(draft, "w")
     try:
         for name, array in {**described, **arrays}.items():
-            with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
+            entry = zipfile.ZipInfo(f"{name}.npy")
+            if content == "model" and name.endswith(".utf8"):  # words shrink to a third; numbers hardly at all
+                entry.compress_type = zipfile.ZIP_DEFLATED
+                entry._compresslevel = 1  # type: ignore[attr-defined]  # public only from Python 3.13
+            with archive.open(entry, "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, array, version=(1, 0), allow_pickle=False)
         archive.close()
     finally:

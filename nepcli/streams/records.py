@@ -19,6 +19,7 @@ Check: TypeAlias = Callable[[Record], object]
 
 NOTE = "_nep"  # the field in which stages note what they did
 BLOCK_BYTES = 2 << 20  # small enough to stay in the processor's cache
+MOST_IN_BATCH = 30_000  # short records take far more memory than their bytes
 USUAL_TEXT_NAMES = (
     "text", "content", "body", "article", "news", "document", "sentence", "paragraph", "paras",
     "review", "comment", "message", "tweet", "description", "headline", "headlines", "title",
@@ -74,7 +75,7 @@ class RecordReader:
                 for first_line, lines, flowing in line_blocks(source):
                     self._parse(source.name, first_line, lines, check, batch)
                     held += BLOCK_BYTES
-                    if batch and (held >= size or not flowing):
+                    if batch and (held >= size or len(batch) >= MOST_IN_BATCH or not flowing):
                         yield batch
                         batch, held = [], 0
             except NepError:
@@ -87,6 +88,11 @@ class RecordReader:
 
     def records(self, check: Check) -> list[Record]:
         return [record for batch in self.batches(check) for record in batch]
+
+    def require_records(self) -> None:
+        """Call this after reading, where an empty stream cannot be answered."""
+        if not self._faults.good:
+            raise NepError(f"{self.sources.first.name}: there are no records. Did an earlier command fail?")
 
     def _parse(self, name: str, first_line: int, lines: list[bytes], check: Check, into: list[Record]) -> None:
         before = len(into)
@@ -145,7 +151,7 @@ def _refuse_binary(source: Source) -> None:
     if source.is_archive:
         raise NepError(
             f"{source.name}: found a zip archive (vectors, a model or a workbook) where records were "
-            f"expected. A workbook is read with: {_import_call(source.name)}"
+            f"expected. Send the records themselves, or read a workbook with: {_import_call(source.name)}"
         )
     if source.magic in (BOM_UTF16_LE, BOM_UTF16_BE):
         raise NepError(f"{source.name}: found UTF-16 text. Read it with: {_import_call(source.name)}")
@@ -187,8 +193,9 @@ def require_text(record: Record) -> None:
     for option, usual in (("--text", USUAL_TEXT_NAMES), ("--label", USUAL_LABEL_NAMES)):
         name = next((by_key[key] for key in usual if key in by_key), "FIELD")
         call += f" {option} {shlex.quote(name)}"
+    table = "" if by_key.keys() & USUAL_TEXT_NAMES else " (or, to learn from a table without text, add --columns)"
     found = ", ".join(shorten(name, 30) for name in list(record)[:12]) or "no fields"
-    raise BadRecord(f'the record has no "text"; found {found}. Name its fields with: {call}')
+    raise BadRecord(f'the record has no "text"; found {found}. Name its fields with: {call}{table}')
 
 
 def set_aside(record: Record, name: str) -> None:

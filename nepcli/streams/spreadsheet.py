@@ -57,7 +57,5 @@ def write_table(sink: Sink, batches: Iterable[list[Record]], fields: Sequence[st
         sink.write(csv_bytes(map(record.get, header) for record in batch))
     if header is None:
         sink.write(BOM + csv_bytes([fields] if fields else []))
-    elif absent := [name for name in header if name not in seen]:
-        log.info(f"no record has {', '.join(map(shorten, absent))}, so those cells are empty")
     elif not fields and (late := list(seen)[2 + len(header) :]):
         log.info(f"left out {', '.join(map(shorten, late))}, which the first rows lack; name the columns with --fields")

@@ -9,38 +9,34 @@ from nepcli.arrays import Array
 from nepcli.errors import NepError, UsageError
 from nepcli.evaluation.holdout import group_key, group_numbers
 from nepcli.evaluation.splits import partition
+from nepcli.features.columns import check_columns
 from nepcli.features.corpus import Corpus, CorpusBuilder
 from nepcli.features.featurizer import fit_transform
 from nepcli.features.settings import FeatureSettings
 from nepcli.features.vectors import Vectors
 from nepcli.models.estimator import Watch
 from nepcli.models.settings import TrainSettings
-from nepcli.options import given, with_defaults
 from nepcli.pipeline.prediction import Request, annotate, answer_fields
 from nepcli.pipeline.training import check_labels, train
-from nepcli.streams.archives import Archive
 from nepcli.streams.records import Record, RecordReader
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Material:
+class Rows:
     records: list[Record]
     corpus: Corpus
     features: FeatureSettings
     groups: Array  # rows that stay in one fold
 
 
-def read_material(reader: RecordReader, features: FeatureSettings, group: str | None) -> Material:
+def read_rows(reader: RecordReader, features: FeatureSettings, group: str | None) -> Rows:
     if reader.sources.first.is_archive:
         if group:
             raise UsageError("--group needs records, since vectors do not keep other fields.")
-        archive = Archive(reader.sources.only(), "vectors")
-        vectors = Vectors.load(archive)
-        with archive.checking():
-            records = vectors.corpus.stubs()
-        return Material(records, vectors.corpus, with_defaults(features, **given(vectors.asked)), vectors.corpus.copies)
+        vectors = Vectors.open(reader)
+        return Rows(vectors.corpus.stubs(), vectors.corpus, vectors.settings_under(features), vectors.corpus.copies)
 
     builder = CorpusBuilder.fresh(features.columns)
 
@@ -50,30 +46,35 @@ def read_material(reader: RecordReader, features: FeatureSettings, group: str | 
         builder.check(record)
 
     records = reader.records(check)
-    builder.require_rows(len(records), reader)
+    builder.finish(reader)
     corpus = builder.build([records])
     groups = group_numbers([group_key(record, group) for record in records]) if group else corpus.copies
-    return Material(records, corpus, features, groups)
+    return Rows(records, corpus, features, groups)
 
 
-def cross_validate(material: Material, folds: int, settings: TrainSettings, request: Request, watch: Watch) -> None:
+def cross_validate(rows: Rows, folds: int, settings: TrainSettings, request: Request, watch: Watch) -> None:
     """Write out-of-fold predictions into the records."""
-    corpus, copies = material.corpus, material.corpus.copies
+    corpus, copies = rows.corpus, rows.corpus.copies
     check_labels(corpus.labels, settings)
-    if (count := len(np.unique(material.groups))) < folds:
+    if (count := len(np.unique(rows.groups))) < folds:
         raise NepError(f"{count} groups or distinct texts cannot fill {folds} folds. Lower --folds.")
-    parts = partition(corpus.labels.strata, material.groups, [1 / folds] * folds, settings.seed or 0)
+    parts = partition(corpus.labels.strata, rows.groups, [1 / folds] * folds, settings.seed or 0)
     used = np.unique(parts)
+    if len(used) < folds:
+        log.info(f"the groups are so uneven that they fill only {len(used)} folds")
+    check_columns({name: corpus.columns[name].to_pylist() for name in corpus.columns})  # while rows have their numbers
     for number, part in enumerate(used, 1):
         held = np.flatnonzero(parts == part)
         # Publishers share wire stories, so copies of held-out texts are left out too.
         learning, testing = corpus.take(np.flatnonzero(~np.isin(copies, copies[held]))), corpus.take(held)
         try:
-            inputs = fit_transform(learning, material.features)
+            inputs = fit_transform(learning, rows.features)
             classifier = train(learning, inputs, settings, replace(watch))  # each fold has its own time
         except NepError as error:
             raise type(error)(f"without fold {number}, {error}") from None
-        answers = classifier.answer(inputs.featurizer.transform(testing), request.min_score, request.reject_rate)
+        answers = classifier.answer(inputs.featurizer.transform(testing))
         fields = answer_fields(answers, classifier.labels, request) | {"fold": [number] * len(held)}
-        annotate([material.records[row] for row in held.tolist()], fields, classifier.labels)
-        log.info(f"fold {number} of {len(used)}: learnt from {len(learning):,} rows, and predicted {len(held):,}")
+        annotate([rows.records[row] for row in held.tolist()], fields, classifier.labels)
+        log.info(
+            f"fold {number} of {len(used)}: learnt from {classifier.training.rows:,} rows, and predicted {len(held):,}"
+        )

@@ -10,9 +10,8 @@ from nepcli.features.corpus import Corpus, CorpusBuilder
 from nepcli.features.featurizer import fit_transform
 from nepcli.features.labels import label_keys
 from nepcli.features.vectors import Vectors
-from nepcli.options import given, with_defaults
+from nepcli.options import given
 from nepcli.streams import jsonl
-from nepcli.streams.archives import Archive
 from nepcli.streams.records import Record, RecordReader
 from nepcli.studies.runs import Preparation
 from nepcli.studies.trial import pack
@@ -25,12 +24,15 @@ class Material:
         self._reader, self._test = reader, test
         self._vectors: Vectors | None = None
         self._records: list[Record] = []
+        self._noted = Recipe()
         self._last: tuple[object, Corpus] | None = None
         if reader.sources.first.is_archive:
-            self._vectors = Vectors.load(Archive(reader.sources.only(), "vectors"))
+            self._vectors = Vectors.open(reader)
             content = pack(self._vectors)
         else:
-            self._records = reader.records(self._builder(first).check)
+            builder = CorpusBuilder.fresh(first.features.columns)
+            self._records = reader.records(builder.check)
+            self._noted = builder.recipe
             content = jsonl.encode(self._records)
         # This is read second, since nep split may be writing it.
         needs_text = not (first.features.columns or (self._vectors and self._vectors.corpus.columns))
@@ -41,12 +43,15 @@ class Material:
             raise NepError(f'{test.sources.first.name}: no record has a "label" to be tested against.')
         self.digest = hashlib.sha256(content + jsonl.encode(self._test_records)).hexdigest()
 
-    @staticmethod
-    def recipe(preparation: Preparation) -> Recipe | None:
-        """None if the run leaves the text stages to the records' own notes."""
-        if not given(preparation.clean) and not given(preparation.tokenize):
+    def recipe(self, preparation: Preparation) -> Recipe | None:
+        """None if the run leaves both text stages as the records have them."""
+        clean, tokenize = preparation.clean, preparation.tokenize
+        if not given(clean) and not given(tokenize):
             return None
-        return Recipe(Cleaning.of(preparation.clean), Tokenizing.of(preparation.tokenize))
+        return Recipe(
+            Cleaning.of(clean) if given(clean) else self._noted.clean,
+            Tokenizing.of(tokenize) if given(tokenize) else self._noted.tokenize,
+        )
 
     def _builder(self, preparation: Preparation) -> CorpusBuilder:
         recipe, columns = self.recipe(preparation), preparation.features.columns or ()
@@ -66,7 +71,7 @@ class Material:
         """The bytes of the training vectors, and of the test vectors."""
         corpus, features, vectors = self.corpus(preparation), preparation.features, self._vectors
         if vectors is None or given(features):
-            features = with_defaults(features, **given(vectors.asked)) if vectors else features
+            features = vectors.settings_under(features) if vectors else features
             vectors = Vectors(corpus, fit_transform(corpus, features), features)
         test, featurizer = None, vectors.inputs.featurizer
         if self._test:
@@ -81,5 +86,5 @@ def _build(builder: CorpusBuilder, records: list[Record], reader: RecordReader) 
             builder.check(record)
         except NepError as error:
             raise NepError(f"{reader.sources.first.name}, record {number}: {error}") from None
-    builder.require_rows(len(records), reader)
+    builder.finish(reader)
     return builder.build([records])

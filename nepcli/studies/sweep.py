@@ -55,7 +55,10 @@ class Sweep:
         kinds = tuple(kind for run in plan.runs for kind in run.train.kinds)
         folds = validation_folds(corpus, replace(first.train, model=kinds))
         if not folds:
-            raise UsageError("a sweep ranks its runs on validation rows, and there are none. Raise --validation-size.")
+            raise UsageError(
+                "a sweep ranks its runs on validation rows, and none can be held out. "
+                "Each label needs two distinct texts, and --validation-size must be above 0."
+            )
         return Terms(folds, plan.deadline, plan.positive, plan.keeps_best)
 
     def _key(self, run: Run) -> str:

@@ -19,6 +19,7 @@ from nepcli.arrays import Array
 from nepcli.errors import Diverged, NepError
 from nepcli.evaluation.metrics import Metrics, headline, measure
 from nepcli.evaluation.predictions import Tally
+from nepcli.features.labels import LabelTable
 from nepcli.features.vectors import Vectors
 from nepcli.models.estimator import Watch
 from nepcli.pipeline.classifier import Classifier
@@ -76,7 +77,7 @@ def attempt(run: Run, data: Array, test: Array | None, terms: Terms, threads: in
         watch = Watch(deadline=started + terms.deadline - time.time())
         try:
             classifier = train(vectors.corpus, vectors.inputs, run.train, watch, terms.folds)
-            cut_short = {"cut_short": True} if watch.expired else {}
+            cut_short = {"cut_short": True} if time.time() > terms.deadline and classifier.members[-1].history else {}
             figures = {"status": "ok", **_score(classifier, vectors, test, terms), **cut_short}
             model = pack(classifier) if terms.keeps_model else None
         except (NepError, MemoryError) as error:
@@ -107,7 +108,9 @@ def _score(classifier: Classifier, vectors: Vectors, test: Array | None, terms: 
 
 
 def _test(classifier: Classifier, test: Vectors, positive: str | None) -> Metrics:
-    tally = Tally()
+    table = LabelTable()
+    table.add(classifier.labels, votes=0)  # the positive label may be missing from the test rows
+    tally = Tally(table)
     for record in answer_records(classifier, test.corpus.stubs(), test.inputs, Request()):
         tally.add(record)
     return measure(tally.finish("the test file"), positive=positive)

@@ -1,6 +1,7 @@
 """Where a sweep's runs go: this machine's cores, or a Dask cluster."""
 
 import logging
+import os
 import signal
 import time
 import warnings
@@ -47,9 +48,21 @@ class Workers:
         with joblib.parallel_config(**options), warnings.catch_warnings(action="ignore"):
             pool = joblib.Parallel(return_as="generator_unordered", batch_size=1)
             try:
+                if count > 1 and not self._client:
+                    _start_deaf(count)
                 yield from pool(joblib.delayed(attempt)(run, data, test, terms, threads) for run in runs)
             except BrokenExecutor:
                 raise NepError("a worker was killed, probably for lack of memory. Lower --jobs.") from None
+
+
+def _start_deaf(count: int) -> None:
+    """Start the pool's processes with Ctrl-C blocked, so that none answers it with a traceback.
+    They inherit the mask, and this process stops them."""
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        joblib.Parallel()(joblib.delayed(os.getpid)() for _ in range(count))
+    finally:
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
 
 
 class _TimeIsUp(BaseException):

@@ -25,9 +25,12 @@ _INNER_APOSTROPHE = r"([a-zà-ÿ])\t'\t([a-zà-ÿ])"
 
 
 def clean(texts: Sequence[str], cleaning: Cleaning) -> list[str]:
-    chunks = _chunks([texts], cleaning)
-    cleaned = _rewrite(chunks, lambda words: spelling.normalise_table(words, cleaning.drop))
-    return [text for texts in thread_map(Tokens.to_texts, cleaned.blocks()) for text in texts]
+    return _spell(_chunks([texts], cleaning), cleaning.drop)
+
+
+def _spell(chunks: Tokens, drop: Sequence[str]) -> list[str]:
+    spelled = _rewrite(chunks, lambda words: spelling.normalise_table(words, drop))
+    return [text for texts in thread_map(Tokens.to_texts, spelled.blocks()) for text in texts]
 
 
 def analyse(batches: Iterable[Sequence[str]], recipe: Recipe) -> Tokens:
@@ -103,10 +106,9 @@ def _repair(texts: list[str], drop: Sequence[str]) -> list[str]:
     for _ in range(spelling.MOST_ROUNDS):
         if not unsettled:
             break
-        spelled = spelling.normalise([" ".join(texts[row].split()) for row in unsettled], drop)
+        spelled = _spell(Tokens.from_lists([texts[row].split() for row in unsettled]), drop)
         changed = []
         for row, text in zip(unsettled, spelled, strict=True):
-            text = " ".join(text.split())
             texts[row] = _repair_fully(text)
             if texts[row] != text:
                 changed.append(row)

@@ -6,7 +6,7 @@ from html.entities import html5
 
 # An RE2 pattern that every document in need of `repair` matches. Mojibake shows as a Latin-1
 # letter beside another character outside ASCII, or as what the spelling rules will turn into that.
-SUSPECT = "[<&|]|[À-ôẞ\u212b\u0300-\u036f]'?[^\t-\r -~]"
+SUSPECT = "[<|]|&[^\t-\r 0-9\u0900-\u0dff]|[À-ôẞ\u212b\u0300-\u036f]'?[^\t-\r -~]"
 
 _TRAIL = "[\x80-\xbfŒœŠšŸŽžƒˆ˜–—‘’‚“”„†‡•…‰‹›€™\ufffd]"  # UTF-8 continuation bytes, read as Windows-1252
 _MOJIBAKE = re.compile(f"[Â-ß]{_TRAIL}|[à-ô]{_TRAIL}{{2}}")

@@ -18,7 +18,7 @@ from nepcli.text.tokens import Tokens
 log = logging.getLogger(__name__)
 
 # A filter's batch. The larger it is, the fewer distinct words it has for its size.
-BATCH_BYTES = 24 << 20
+BATCH_BYTES = 40 << 20
 _NOTED = ("rules", "clean", "tokenize")
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nepcli.arrays import Array
+from nepcli.arrays import Array, halved
 from nepcli.errors import NepError, UsageError
 from nepcli.features.featurizer import Featurizer, Inputs
 from nepcli.models.estimator import Fitted, Task
@@ -73,8 +73,7 @@ def fit(task: Task) -> Fitted:
     weights = {name: np.asarray(weight.numpy()) for name, weight in network.named_weights().items()}
     if not all(np.abs(values).max() < (LARGEST_HALF if name == TABLE else 1e15) for name, values in weights.items()):
         raise diverged(settings, "the weights grew to NaN or beyond use")
-    # Rounded as in the file, so that a saved model scores as the live one did.
-    weights[TABLE] = weights[TABLE].astype(np.float16).astype(np.float32)
+    weights[TABLE] = halved(weights[TABLE])
     network.table.vectors.assign(weights[TABLE])
     # The file must not name a path on this machine, or tie the model to a device.
     settings = replace(settings, device=None, embeddings=settings.embeddings and settings.embeddings.rpartition("/")[2])

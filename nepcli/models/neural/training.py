@@ -19,6 +19,8 @@ from nepcli.models.neural.optimizers import make_optimizer
 
 log = logging.getLogger(__name__)
 
+FEWEST_TO_CHOOSE_BY = 20  # fewer validation rows would pick an epoch by luck
+
 
 class Trainer:
     def __init__(self, network: Network, task: Task) -> None:
@@ -73,7 +75,7 @@ class Trainer:
     def run(self) -> None:
         """Leave the network with its best weights, or with its last if it is plain."""
         watch, network = self._task.watch, self._network
-        chooses = len(self._task.validation) > 0 and not self._settings.plain
+        chooses = len(self._task.validation) >= FEWEST_TO_CHOOSE_BY and not self._settings.plain
         best_weights, best, lowest_loss, stale = None, (-math.inf, 0.0), math.inf, 0
         try:
             for epoch in range(1, self._epochs + 1):
