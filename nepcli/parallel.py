@@ -48,8 +48,11 @@ def usable_cores() -> int:
         return cores
 
 
-def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """`map` on several threads, in order, reading only a little ahead so that memory stays flat."""
+def thread_map(function: Callable[[Item], Result], items: Iterable[Item], serial: bool = False) -> Iterator[Result]:
+    """`map` on several threads, in order, reading only a little ahead so that memory stays flat.
+
+    `serial` keeps to one thread, which works ahead of the caller on one item after another.
+    """
     workers = jobs()
     items = iter(items)
     opening = list(islice(items, 2))
@@ -57,7 +60,7 @@ def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Ite
     if workers == 1 or len(opening) < 2:
         yield from map(function, items)
         return
-    pool = ThreadPoolExecutor(workers)
+    pool = ThreadPoolExecutor(1 if serial else workers)
     pending: deque[Future[Result]] = deque()
     try:
         for item in items:

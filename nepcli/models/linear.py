@@ -61,9 +61,8 @@ def load(kind: str, settings: TrainSettings, arrays: Arrays, featurizer: Featuri
 def fit(task: Task) -> Fitted:
     mean_length = float(task.inputs.words.tokens.lengths[task.rows].mean())
     has_articles = mean_length > SHORT_DOCUMENT
-    # People tag unevenly, so multi-label rows are noisier, and are fitted less closely.
-    cost = (0.2 if task.multilabel else 0.8) * (1.5 if has_articles else 1)
-    settings = with_defaults(task.settings, cost=round(cost, 2), class_weight="soft")
+    cost = _default_cost(task, has_articles)
+    settings = with_defaults(task.settings, cost=cost, class_weight="soft")
     labels = task.targets.shape[1]
     check_size(task.inputs.featurizer.width, labels, "terms", "Lower --max-features.")
     rows = np.random.default_rng(task.seed).permutation(task.rows)
@@ -90,6 +89,14 @@ def fit(task: Task) -> Fitted:
         _lean_on_bayes(weights, matrix, targets, mean_length)
     weights *= LOGITS_PER_MARGIN
     return Fitted(LinearModel(settings, halved(weights), bias * LOGITS_PER_MARGIN, emphasis), [])
+
+
+def _default_cost(task: Task, has_articles: bool) -> float:
+    if task.multilabel:  # people tag unevenly, so these rows are noisier, and are fitted less closely
+        cost = 0.2
+    else:  # among many labels, each has few rows to speak for it
+        cost = 0.8 * max(1, task.targets.shape[1] / 20) ** 0.5
+    return round(float(cost) * (1.5 if has_articles else 1), 2)
 
 
 def emphasise(bag: Sparse, emphasis: Array, columns: Array) -> Sparse:

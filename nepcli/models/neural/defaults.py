@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from nepcli.errors import UsageError
+from nepcli.features.featurizer import SHORT_DOCUMENT
 from nepcli.models.estimator import Task
+from nepcli.models.neural.batches import STEP_MULTIPLE
 from nepcli.models.settings import TrainSettings
 from nepcli.options import with_defaults
 
@@ -30,15 +32,18 @@ def resolve(task: Task, on_gpu: bool, pretrained_width: int | None) -> TrainSett
         "dropout": 0.1 if aided else 0.0,
         "class_weight": "soft" if aided else "none",
         "clip": 1.0 if aided else None,
-        "embedding_dim": pretrained_width,
+        # An MLP takes word vectors into its first layer, unless they must stay as they are.
+        "embedding_dim": pretrained_width if settings.plain or settings.freeze_embeddings else None,
         "hidden": (128,) if task.kind == "mlp" else (64,),
     }
     if task.kind != "mlp":
-        longest = int(np.quantile(task.inputs.words.tokens.lengths[task.rows], 0.98))
+        typical, longest = np.quantile(task.inputs.words.tokens.lengths[task.rows], [0.5, 0.98]).astype(int).tolist()
+        # All of an article reaches an aided network as a bag, and reading more than its opening in order
+        # costs accuracy as well as time.
+        most_steps = 200 if not aided else 32 if typical > SHORT_DOCUMENT else 128
         defaults |= {
             "embedding_dim": pretrained_width or 64,
-            # The whole document also reaches an aided network as a bag, so order is needed only for its opening.
-            "max_length": min(max(longest, 16), (64 if aided else 200) * (4 if settings.conv else 1)),
+            "max_length": min(max(longest, 16), most_steps * (STEP_MULTIPLE if settings.conv else 1)),
             "pool": "both" if aided else "last" if task.kind in RECURRENT else "max" if task.kind == "cnn" else "mean",
         }
     return with_defaults(settings, **defaults)

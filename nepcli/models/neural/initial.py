@@ -16,7 +16,7 @@ from nepcli.streams.sources import open_source
 log = logging.getLogger(__name__)
 
 # Standard deviations: of a term's random start, and of what a document sums to from each informed start.
-NOISE, FROM_LABELS, FROM_VECTORS = 0.03, 0.3, 0.6
+NOISE, FROM_LABELS, FROM_VECTORS = 0.03, 0.3, 0.3
 
 
 def read_pretrained(path: str, inputs: Inputs, plain: bool) -> Array:
@@ -50,10 +50,11 @@ def initial_table(task: Task, pretrained: Array | None) -> Array:
 
     documents = document_rows(task.inputs, settings)[task.rows]
     if pretrained is not None:
-        pretrained = _scaled(pretrained, documents, FROM_VECTORS)
         if settings.freeze_embeddings:
-            return pretrained
-        table += pretrained
+            return _scaled(pretrained, documents, 2 * FROM_VECTORS)
+        if pretrained.shape[1] != width:
+            pretrained = pretrained @ rng.standard_normal((pretrained.shape[1], width), np.float32)
+        table += _scaled(pretrained, documents, FROM_VECTORS)
     # Each label gets a random direction, and each term starts along those of the labels that it goes with.
     # A rare term, which gradients seldom visit, is thus useful from the first step.
     directions = rng.standard_normal((task.targets.shape[1], width), np.float32)

@@ -16,6 +16,7 @@ from nepcli.models.estimator import Progress, Task
 from nepcli.models.neural.batches import Batch, Batcher
 from nepcli.models.neural.network import STEADY_SHAPES, Network, compiled
 from nepcli.models.neural.optimizers import make_optimizer
+from nepcli.parallel import thread_map
 
 log = logging.getLogger(__name__)
 
@@ -106,8 +107,9 @@ class Trainer:
     def _train_epoch(self, epoch: int) -> dict[str, float]:
         batches = self._batcher.shuffled(self._task.rows, self._batch_size, self._rng)
         totals, figures = np.zeros(2), {}
-        for number, rows in enumerate(batches, 1):
-            logs = self._step(self._example(rows))
+        # Batches are made ahead on another thread, so a step is one call into the compiled graph.
+        for number, example in enumerate(thread_map(self._example, batches, serial=True), 1):
+            logs = self._step(example)
             totals += [self._finite(float(logs["loss"]), epoch), float(logs["accuracy"])]
             figures = dict(zip(("loss", "accuracy"), (totals / number).tolist(), strict=True))
             self._steps_done += 1
