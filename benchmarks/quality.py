@@ -23,7 +23,7 @@ SETS = [
 ]
 LINEAR_PEERS = ["sklearn-word", "sklearn-bigram", "sklearn-char", "fasttext-tuned"]
 NETWORKS = ["mlp", "lstm", "gru", "cnn", "rnn", "rnn --hidden 64,64,64", "transformer"]
-BLEND = "nep -m linear -m knn -m forest -m cnn"
+BLEND = "nep -m linear -m cnn"
 TITANIC_COLUMNS = "Pclass,Sex,Age,SibSp,Parch,Fare,Embarked"
 
 
@@ -125,9 +125,8 @@ def _tasks(bench: Bench) -> Iterator[list[str]]:
 
 def titanic(bench: Bench) -> None:
     source = shlex.quote(str(bench.data / "titanic" / "titanic.csv"))
-    bench.time(
-        f"nep import {source} --label Survived --no-text > plain; nep import {source} --label Survived --text Name > named"
-    )
+    for name, text in (("plain", "--no-text"), ("named", "--text Name")):
+        bench.time(f"nep import {source} --label Survived {text} > {name}")
 
     def mean_accuracy(kind: str, records: str) -> str:
         # The five folds are five 80/20 splits that between them test every row.

@@ -1,5 +1,6 @@
 """A random forest, fitted by scikit-learn and kept as plain arrays."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +17,7 @@ from nepcli.streams.archives import Arrays, expect
 
 LEAF = -1
 MOST_TERMS = 2_000
+MOST_ROWS = 10_000  # drawn for one tree; time and size would otherwise outgrow the corpus
 BLOCK_CELLS = 1 << 21
 
 
@@ -73,9 +75,15 @@ def fit(task: Task) -> Fitted:
     labels, row_weights = targets.argmax(1), task.class_weights()[targets.argmax(1)]
     terms = task.inputs.bag.shape[1]
     used = np.concatenate([_telling_terms(task.inputs.bag[task.rows], targets), np.arange(terms, matrix.shape[1])])
-    model = RandomForestClassifier(settings.trees, min_samples_leaf=2, n_jobs=parallel.jobs(), random_state=task.seed)
+    model = RandomForestClassifier(
+        settings.trees,
+        min_samples_leaf=2,
+        max_samples=min(len(labels), MOST_ROWS),
+        n_jobs=parallel.jobs(),
+        random_state=task.seed,
+    )
     chosen = matrix[:, used]
-    is_dense = chosen.nnz > 0.04 * chosen.shape[0] * chosen.shape[1]  # the splitter for dense data is then quicker
+    is_dense = 0.04 * math.prod(chosen.shape) < chosen.nnz  # the splitter for dense data is then quicker
     model.fit(chosen.toarray(order="F") if is_dense else chosen.tocsc(), labels, row_weights)
 
     trees = [estimator.tree_ for estimator in model.estimators_]

@@ -92,10 +92,9 @@ def fit(task: Task) -> Fitted:
 
 
 def _default_cost(task: Task, has_articles: bool) -> float:
-    if task.multilabel:  # people tag unevenly, so these rows are noisier, and are fitted less closely
-        cost = 0.2
-    else:  # among many labels, each has few rows to speak for it
-        cost = 0.8 * max(1, task.targets.shape[1] / 20) ** 0.5
+    # People tag unevenly, so multi-label rows are noisier, and are fitted less closely. Among many
+    # single labels, each has few rows to speak for it.
+    cost = 0.2 if task.multilabel else 0.8 * max(1, task.targets.shape[1] / 20) ** 0.5
     return round(float(cost) * (1.5 if has_articles else 1), 2)
 
 
