@@ -1,5 +1,6 @@
 """The `nep` command. Subcommands load on use, and import heavy libraries only when they run."""
 
+import atexit
 import gc
 import importlib
 import io
@@ -119,9 +120,19 @@ def main() -> None:
         if signal.getsignal(number) is not signal.SIG_IGN:  # nohup means it
             signal.signal(number, _stop)
     gc.set_threshold(200_000)  # imports and records make many objects, and hardly a cycle
+    status = [1]
+    atexit.register(lambda: _leave(status[0]))  # registered first, so it runs last
     try:
         nep(prog_name="nep")
+    except SystemExit as ending:
+        status[0] = int(ending.code or 0)
     except Stopped as stop:
         _die_by(stop.signal)
-    finally:
-        gc.freeze()  # spares the interpreter a last walk over every object
+
+
+def _leave(status: int) -> NoReturn:
+    """Skip taking the interpreter apart, which with TensorFlow loaded takes most of a second."""
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError, AttributeError, ValueError):
+            stream.flush()
+    os._exit(status)

@@ -60,11 +60,14 @@ class Featurizer:
     columns: list[Column]
     saw_text: bool
 
+    @property
+    def group_weights(self) -> Array:
+        sizes = self.vocabulary.sizes
+        return np.repeat(np.array([GROUP_WEIGHTS[group] for group in sizes], np.float32), list(sizes.values()))
+
     @cached_property
     def term_weights(self) -> Array:
-        sizes = self.vocabulary.sizes
-        by_group = np.array([GROUP_WEIGHTS[group] for group in sizes], np.float32)
-        weights: Array = self.idf * np.repeat(by_group, list(sizes.values()))
+        weights: Array = self.idf * self.group_weights
         return weights
 
     @property

@@ -38,7 +38,7 @@ def start(wanted: str) -> Device:
     if wanted == "cpu":
         os.environ |= {"CUDA_VISIBLE_DEVICES": "-1", "JAX_PLATFORMS": "cpu", "KERAS_TORCH_DEVICE": "cpu"}
     try:
-        with _stderr_silenced(), _hidden({"sklearn", "pandas", "matplotlib", "jax"} - {backend}):
+        with _stderr_silenced(), _hidden({"sklearn", "pandas", "matplotlib", "scipy.signal", "jax"} - {backend}):
             import keras  # noqa: F401
 
             device = _find_device(backend)

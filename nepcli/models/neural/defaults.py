@@ -28,7 +28,7 @@ def resolve(task: Task, on_gpu: bool, pretrained_width: int | None) -> TrainSett
         "batch_size": batch_size,
         "epochs": int(np.clip(math.ceil(FEWEST_STEPS * batch_size / rows), 2, 30)),
         "optimizer": optimizer,
-        "lr": LEARNING_RATES[optimizer],
+        "lr": LEARNING_RATES[optimizer] / (1.5 if task.kind == "mlp" else 1),
         "dropout": 0.1 if aided else 0.0,
         "class_weight": "soft" if aided else "none",
         "clip": 1.0 if aided else None,
