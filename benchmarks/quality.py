@@ -23,7 +23,7 @@ SETS = [
 ]
 LINEAR_PEERS = ["sklearn-word", "sklearn-bigram", "sklearn-char", "fasttext-tuned"]
 NETWORKS = ["mlp", "lstm", "gru", "cnn", "rnn", "rnn --hidden 64,64,64", "transformer"]
-BLEND = "nep -m linear -m cnn"
+BLEND = "nep -m linear -m knn -m cnn"
 TITANIC_COLUMNS = "Pclass,Sex,Age,SibSp,Parch,Fare,Embarked"
 
 

@@ -59,7 +59,7 @@ def _bayes(task: Task, targets: Array) -> tuple[Array, Array]:
     bag, columns = task.inputs.bag[task.rows], task.inputs.columns[task.rows]
     weights, bias = np.zeros((task.inputs.matrix.shape[1], len(sizes)), np.float32), np.where(sizes, 0, NEVER)
     if bag.nnz:
-        model = MultinomialNB(alpha=0.2 * float(bag.data.mean()), fit_prior=False)
+        model = MultinomialNB(alpha=0.4 * float(bag.data.mean()), fit_prior=False)
         model.partial_fit(bag, labels, np.arange(len(sizes)), (sizes.mean() / np.maximum(sizes, 1))[labels])
         weights[: bag.shape[1]] = (model.feature_log_prob_ - model.feature_log_prob_.mean(0)).T
     if columns.size:

@@ -70,9 +70,11 @@ class Forest:
 def fit(task: Task) -> Fitted:
     from sklearn.ensemble import RandomForestClassifier
 
-    settings = with_defaults(task.settings, trees=200, class_weight="soft")
+    sizes = task.targets[task.rows].sum(0)
+    # Small leaves already give a smaller label its say, unless the labels are quite uneven.
+    settings = with_defaults(task.settings, trees=200, class_weight="soft" if sizes.max() > 3 * sizes.min() else "none")
     matrix, targets = task.inputs.matrix[task.rows], task.targets[task.rows]
-    labels, row_weights = targets.argmax(1), task.class_weights()[targets.argmax(1)]
+    labels, row_weights = targets.argmax(1), task.class_weights(settings.class_weight or "")[targets.argmax(1)]
     terms = task.inputs.bag.shape[1]
     used = np.concatenate([_telling_terms(task.inputs.bag[task.rows], targets), np.arange(terms, matrix.shape[1])])
     model = RandomForestClassifier(
