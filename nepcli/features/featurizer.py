@@ -60,14 +60,11 @@ class Featurizer:
     columns: list[Column]
     saw_text: bool
 
-    @property
-    def group_weights(self) -> Array:
-        sizes = self.vocabulary.sizes
-        return np.repeat(np.array([GROUP_WEIGHTS[group] for group in sizes], np.float32), list(sizes.values()))
-
     @cached_property
     def term_weights(self) -> Array:
-        weights: Array = self.idf * self.group_weights
+        sizes = self.vocabulary.sizes
+        by_group = np.array([GROUP_WEIGHTS[group] for group in sizes], np.float32)
+        weights: Array = self.idf * np.repeat(by_group, list(sizes.values()))
         return weights
 
     @property

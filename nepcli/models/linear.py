@@ -25,14 +25,15 @@ class LinearModel:
     weights: Array  # terms and columns, by labels
     bias: Array
     emphasis: Array | None = None  # a weight for each term, applied before rows are scaled to length one
-    flattens: bool = False  # takes the root of values first, lest an article's repeated and rare terms drown the rest
 
     def prepare(self, inputs: Inputs) -> Sparse:
         """The matrix that the weights multiply."""
         if self.emphasis is None:
             return inputs.matrix
-        own = sp.csr_array((inputs.bag.data.copy(), inputs.bag.indices, inputs.bag.indptr), inputs.bag.shape)
-        return emphasise(own, self.emphasis, self.flattens, inputs.columns)
+        bag = inputs.bag
+        return emphasise(
+            sp.csr_array((bag.data.copy(), bag.indices, bag.indptr), bag.shape), self.emphasis, inputs.columns
+        )
 
     def scores(self, inputs: Inputs) -> Array:
         scores: Array = self.prepare(inputs) @ self.weights + self.bias
@@ -47,14 +48,14 @@ class LinearModel:
         return sp.csr_array((matrix.data * weights, matrix.indices, matrix.indptr), matrix.shape)
 
     def arrays(self) -> dict[str, Array]:
-        arrays = {"weights": self.weights.astype(np.float16), "bias": self.bias, "flattens": np.array(self.flattens)}
+        arrays = {"weights": self.weights.astype(np.float16), "bias": self.bias}
         return arrays if self.emphasis is None else arrays | {"emphasis": self.emphasis.astype(np.float16)}
 
 
 def load(kind: str, settings: TrainSettings, arrays: Arrays, featurizer: Featurizer, labels: int) -> LinearModel:
     emphasis = arrays.floats("emphasis", len(featurizer.vocabulary)) if "emphasis" in arrays else None
     weights = arrays.floats("weights", featurizer.width, labels)
-    return LinearModel(settings, weights, arrays.floats("bias", labels), emphasis, bool(arrays.read("flattens", "b")))
+    return LinearModel(settings, weights, arrays.floats("bias", labels), emphasis)
 
 
 def fit(task: Task) -> Fitted:
@@ -67,9 +68,10 @@ def fit(task: Task) -> Fitted:
     rows = np.random.default_rng(task.seed).permutation(task.rows)
     bag, columns, targets = task.inputs.bag[rows], task.inputs.columns[rows], task.targets[rows]
     emphasis = term_emphasis(bag, targets)
-    if has_articles:
-        emphasis = halved(emphasis * task.inputs.featurizer.group_weights)  # or the root would flatten those too
-    matrix = emphasise(bag, emphasis, has_articles, columns)
+    if has_articles and task.inputs.featurizer.settings.weighting == "tfidf":
+        # An article has hundreds of rare terms, and at their full IDF they drown its telling common ones.
+        emphasis = halved(emphasis * task.inputs.featurizer.idf**-0.35)
+    matrix = emphasise(bag, emphasis, columns)
 
     # Scores start from "no" as far as most labels are, which serves text as an intercept.
     offset = float(2 * targets.mean() - 1)
@@ -86,7 +88,7 @@ def fit(task: Task) -> Fitted:
     elif not task.multilabel:
         _lean_on_bayes(weights, matrix, targets, mean_length)
     weights *= LOGITS_PER_MARGIN
-    return Fitted(LinearModel(settings, halved(weights), bias * LOGITS_PER_MARGIN, emphasis, has_articles), [])
+    return Fitted(LinearModel(settings, halved(weights), bias * LOGITS_PER_MARGIN, emphasis), [])
 
 
 def _default_cost(task: Task, has_articles: bool) -> float:
@@ -96,10 +98,8 @@ def _default_cost(task: Task, has_articles: bool) -> float:
     return round(float(cost) * (1.5 if has_articles else 1), 2)
 
 
-def emphasise(bag: Sparse, emphasis: Array, flattens: bool, columns: Array) -> Sparse:
+def emphasise(bag: Sparse, emphasis: Array, columns: Array) -> Sparse:
     """Weigh and rescale `bag` in place, and put the columns beside it."""
-    if flattens:
-        np.sqrt(bag.data, out=bag.data)
     scale_to_unit_rows(bag, emphasis)
     return sp.hstack([bag, sp.csr_array(columns * COLUMN_SCALE)], format="csr") if columns.shape[1] else bag
 

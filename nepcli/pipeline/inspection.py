@@ -93,7 +93,7 @@ def of_model(classifier: Classifier, size: int, words: int = 10) -> Summary:
             "share": round(float(share), 3),
             "settings": given(member.estimator.settings),
             "epochs": len(member.history),
-            "layers": {name: list(array.shape) for name, array in member.estimator.arrays().items() if array.ndim},
+            "layers": {name: list(array.shape) for name, array in member.estimator.arrays().items()},
         }
         for member, share in zip(classifier.members, classifier.calibration.shares, strict=True)
     ]
@@ -118,9 +118,7 @@ def _strongest_words(classifier: Classifier, model: LinearModel, count: int) -> 
     words: Strings = vocabulary.pieces[group] if group else vocabulary.pair_words
     if group == "char":
         words = pc.utf8_trim_whitespace(words.filter(pc.starts_with(words, " "))).unique()
-    scale = featurizer.term_weights ** (0.5 if model.flattens else 1) * (
-        1 if model.emphasis is None else model.emphasis
-    )
+    scale = featurizer.term_weights * (1 if model.emphasis is None else model.emphasis)
     weights = (
         model.weights if classifier.calibration.multilabel else model.weights - model.weights.mean(1, keepdims=True)
     )
