@@ -129,10 +129,9 @@ def test_it_runs_when_installed_outside_the_checkout(source, tmp_path):
 
     (installed,) = target.rglob("nepcli/__init__.py")
     (program,) = target.rglob("bin/nep")
-    script = f"""python -c 'import nepcli; print(nepcli.__file__)'
-        {program} tokenize --stopwords builtin --stem | {program} train | {program} predict - $SAMPLES/test.jsonl | {program} eval"""
-    where, metrics = shell(
-        script, input=NEWS, cwd=tmp_path, env={"PYTHONPATH": str(installed.parent.parent)}
-    ).stdout.splitlines()
+    script = f"""python -c 'import nepcli; print(nepcli.__file__)'; PATH={program.parent}:$PATH
+        nep tokenize --stopwords builtin --stem | nep train | nep predict - $SAMPLES/test.jsonl | nep eval"""
+    result = shell(script, input=NEWS, cwd=tmp_path, env={"PYTHONPATH": str(installed.parent.parent)})
+    where, metrics = result.stdout.splitlines()
     assert where.decode() == str(installed) and json.loads(metrics)["accuracy"] > 0.9
     assert len(list(target.rglob("share/man/man1/nep*.1"))) == len(COMMANDS) + 1
