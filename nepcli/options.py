@@ -34,7 +34,7 @@ def option(parser: Parser, help: str, short: str | None = None) -> Any:
 
 def _bounded(metavar: str, expects: str, kind: type, accept: Callable[[float], bool]) -> Parser:
     def parse(text: str) -> Any:
-        value = kind(text)
+        value = kind(text.removesuffix(".0"))  # pandas writes 3 as 3.0
         if not (abs(value) < math.inf and accept(value)):
             raise ValueError(text)
         return value
@@ -47,7 +47,9 @@ def whole(least: int = 1, most: int = 2**31 - 1) -> Parser:
 
 
 def one_of(*choices: str) -> Parser:
-    return Parser("|".join(choices), f"one of {', '.join(choices)}", lambda text: choices[choices.index(text)], choices)
+    return Parser(
+        "|".join(choices), f"one of {', '.join(choices)}", lambda text: choices[choices.index(text.lower())], choices
+    )
 
 
 def list_of(item: Parser, metavar: str, also_split_on: str = ",") -> Parser:
