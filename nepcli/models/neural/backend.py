@@ -35,6 +35,8 @@ def start(wanted: str) -> Device:
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     for threads in ("TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS", "OMP_NUM_THREADS"):
         os.environ.setdefault(threads, str(parallel.jobs()))
+    if backend != "tensorflow":  # Keras would load it all the same, noisily, to see whether a batch is its own
+        sys.modules.setdefault("tensorflow", None)  # type: ignore[arg-type]
     if wanted == "cpu":
         os.environ |= {"CUDA_VISIBLE_DEVICES": "-1", "JAX_PLATFORMS": "cpu", "KERAS_TORCH_DEVICE": "cpu"}
     try:

@@ -135,10 +135,11 @@ class Attention(Block):
         places = ops.arange(length, dtype="int32")
         offsets = ops.clip(places[None, :] - places[:, None], -self.REACH, self.REACH) + self.REACH
         logits = ops.matmul(query * self.head_width**-0.5, ops.swapaxes(key, 2, 3))
-        logits += ops.transpose(ops.take(self.distance, offsets, 0), (2, 0, 1))
-        logits += ops.cast(ops.logical_not(real), logits.dtype)[:, None, None, :] * FAR_BELOW
+        # Never +=, which PyTorch would do in place, under its gradients.
+        logits = logits + ops.transpose(ops.take(self.distance, offsets, 0), (2, 0, 1))
+        logits = logits + ops.cast(ops.logical_not(real), logits.dtype)[:, None, None, :] * FAR_BELOW
         read = ops.transpose(ops.matmul(ops.softmax(logits), value), (0, 2, 1, 3))
-        steps += self.merge(ops.reshape(read, (count, length, self.HEADS * self.head_width)))
+        steps = steps + self.merge(ops.reshape(read, (count, length, self.HEADS * self.head_width)))
         return steps + self.contract(self.expand(self.norms[1](steps))), real
 
 

@@ -66,7 +66,7 @@ class Network(keras.Model):
         else:
             parts = [self._read(rows, batch["sequence"], training), *columns, *[documents] * (not self.options.plain)]
             summary = self.drop(ops.concatenate(parts, 1), training=training)
-        return self.logits(summary) + self.handicap if training else self.logits(summary)
+        return ops.add(self.logits(summary), self.handicap) if training else self.logits(summary)
 
     def _perceive(self, values: Tensor, training: bool) -> Tensor:
         for number, layer in enumerate([*[ops.relu] * self.first_is_table, *self.stack]):
