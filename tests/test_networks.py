@@ -82,7 +82,7 @@ def test_an_mlp_predicts_in_numpy_as_it_did_in_keras_and_repeatably(trained, mon
     monkeypatch.setattr(Trainer, "run", run_and_compare)
     records = jsonl(record | {"size": len(record["text"])} for record in parse(NEWS))
     options = [*QUICK, "-m", "mlp", "--hidden", "16,8", "--batch-norm", "--columns", "size"]
-    first, second = (predict(trained(records, *options), TEST, "--scores") for _ in range(2))
+    first, second = (predict(trained(records, *options), records, "--scores") for _ in range(2))
     assert max(gaps) < 1e-3 and first == second
 
 

@@ -82,9 +82,9 @@ def test_the_nightly_recipe_replaces_the_model_only_with_a_good_one(tmp_path):
 @pytest.mark.parametrize("study", ["nepali", "agnews", "titanic", "language"])
 def test_each_study_runs_small(study, tmp_path):
     runs = parse((SAMPLES / "studies" / f"{study}.jsonl").read_bytes())
-    for line in runs:
+    for width, line in enumerate(runs, 4):
         if line.get("model") in ("mlp", "rnn", "lstm", "gru", "cnn"):
-            line |= {"epochs": 1, "hidden": [4] * min(2, len(line.get("hidden", [4])))}
+            line |= {"epochs": 1, "hidden": [width] * min(2, len(line.get("hidden", [4])))}
     (tmp_path / "runs").write_bytes(jsonl(runs))
     corpus, labels = SAMPLES / "news.jsonl", "LABELS='अर्थ|खेलकुद'" if study in ("nepali", "language") else ""
     if study == "titanic":

@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import logging
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -13,6 +14,8 @@ from nepcli.models.registry import KINDS, unused
 from nepcli.models.settings import TrainSettings
 from nepcli.options import flag, given, parse_settings, spell
 from nepcli.text.settings import CleanSettings, TokenizeSettings
+
+log = logging.getLogger(__name__)
 
 SETTINGS = (TrainSettings, FeatureSettings, CleanSettings, TokenizeSettings)
 MOST_RUNS = 10_000
@@ -100,7 +103,10 @@ def check_line(line: dict[str, Any], common: dict[str, Any]) -> Run:
 def from_lines(lines: list[dict[str, Any]], common: dict[str, Any]) -> list[Run]:
     if not 0 < len(lines) <= MOST_RUNS:
         raise NepError(f"a runs file must hold from 1 to {MOST_RUNS:,} runs, one JSON object a line.")
-    return _distinct((check_line(line, common) for line in lines), common)
+    runs = _distinct((check_line(line, common) for line in lines), common)
+    if len(runs) < len(lines):
+        log.info(f"{len(lines) - len(runs)} runs repeat the settings of earlier ones, and are left out")
+    return runs
 
 
 def search_space(common: dict[str, Any], multilabel: bool, small: bool) -> list[Run]:
