@@ -31,7 +31,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)}; default: all")
     parser.add_argument("--repeats", type=int, default=5, help="runs of each contestant in a race")
-    arguments = parser.parse_args()
+    arguments = parser.parse_intermixed_args()
     if unknown := set(arguments.suites) - SUITES.keys():
         parser.error(f"no such suite: {', '.join(unknown)}")
     compileall.compile_dir(Path(nepcli.__file__).parent, quiet=1)  # as installing does, and as the peers' libraries are
