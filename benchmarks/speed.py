@@ -108,5 +108,5 @@ def scale(bench: Bench) -> None:
         ]
         return [size, *map(bench.time, scripts)]
 
-    plan = [("agnews", 250_000), ("agnews", 1_000_000), ("nepali16", 45_000), ("nepali16", 182_000)]
+    plan = [("agnews", 1_000_000), ("nepali16", 182_000)]
     table("Large corpora", ["Documents", "train", "predict", "clean", "tokenize"], (row(*point) for point in plan))

@@ -135,3 +135,17 @@ def test_runs_go_to_a_real_cluster_and_the_data_goes_once():
             done = client.run(lambda dask_worker: dask_worker.state.executed_count)
     assert b"2 workers" in result.stderr and sum(done.values()) == 6 and len(scattered) == 1
     assert figures(parse(result.stdout)) == figures(sweep(*options))
+
+
+def test_its_own_search_keeps_the_default_unless_it_is_clearly_beaten(monkeypatch, tmp_path):
+    attempt = workers.attempt
+    for lead, winner in ((0.01, 0.8), (0.2, 0.35)):
+
+        def rigged(run, *rest, lead=lead):
+            outcome = attempt(run, *rest)
+            outcome.figures["validation"]["accuracy"] = 0.7 + lead * (run.name == "cost=0.35")
+            return outcome
+
+        monkeypatch.setattr(workers, "attempt", rigged)
+        sweep(*QUICK, "--best-out", tmp_path / "best", input=TEST)
+        assert description_of((tmp_path / "best").read_bytes())["members"][0]["settings"]["cost"] == winner

@@ -68,12 +68,13 @@ def command(paths: tuple[str, ...], output: str | None, skip_bad: bool, **option
         test_reader = shared.reader([test], skip_bad) if test else None
         material = Material(shared.reader(paths, skip_bad), test_reader, runs[0].preparation)
         labels = material.corpus(runs[0].preparation).labels
-        if not grid and not runs_file:
+        searches = not grid and not runs_file
+        if searches:
             runs = planning.search_space(common, labels.multilabel, is_small(labels))
         rank_by = rank_by or ("macro_f1" if labels.multilabel else "accuracy")
 
         journal = Journal(None if sink.direct else output)
-        plan = Plan(runs, rank_by, deadline, positive, bool(best_out), cluster)
+        plan = Plan(runs, rank_by, deadline, positive, bool(best_out), cluster, favours_first=searches)
         sweep = Sweep(plan, material, journal, lambda line: write_records(sink, [line]))
         complete = sweep.run()
         if not sweep.has_result or (best_sink and not sweep.best_model):

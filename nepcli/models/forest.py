@@ -77,12 +77,11 @@ def fit(task: Task) -> Fitted:
     labels, row_weights = targets.argmax(1), task.class_weights(settings.class_weight or "")[targets.argmax(1)]
     terms = task.inputs.bag.shape[1]
     used = np.concatenate([_telling_terms(task.inputs.bag[task.rows], targets), np.arange(terms, matrix.shape[1])])
+    # A table has few columns, and a split that tried only the root of their number would often find none of use.
+    shape = {"min_samples_leaf": 2} if terms else {"min_samples_leaf": 3, "max_features": 0.5}
+    drawn = min(len(labels), MOST_ROWS)
     model = RandomForestClassifier(
-        settings.trees,
-        min_samples_leaf=2,
-        max_samples=min(len(labels), MOST_ROWS),
-        n_jobs=parallel.jobs(),
-        random_state=task.seed,
+        settings.trees, **shape, max_samples=drawn, n_jobs=parallel.jobs(), random_state=task.seed
     )
     chosen = matrix[:, used]
     is_dense = 0.04 * math.prod(chosen.shape) < chosen.nnz  # the splitter for dense data is then quicker

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from nepcli.arrays import Array, Sparse, halved, owners, scale_to_unit_rows
+from nepcli.arrays import Array, Sparse, blocks, halved, owners, scale_to_unit_rows
 from nepcli.features.featurizer import SHORT_DOCUMENT, Featurizer, Inputs
 from nepcli.features.labels import check_size
 from nepcli.models import hinge
@@ -108,8 +108,14 @@ def term_emphasis(bag: Sparse, targets: Array, power: float = 0.2) -> Array:
     """More for a term that keeps to a few labels than for one spread over all, and none for one
     that these rows lack, so that held-out rows are scored just as new documents will be."""
     labels = targets.shape[1]
-    presence = sp.csr_array((np.ones(bag.nnz, np.float32), bag.indices, bag.indptr), bag.shape)
-    shares = presence.T @ targets.astype(np.float32)
+    shares = np.zeros((bag.shape[1], labels), np.float32)
+    for rows in blocks(bag.indptr, 1 << 23):  # a second copy of a large matrix would set the peak of memory
+        offsets = bag.indptr[rows.start : rows.stop + 1]
+        terms = bag.indices[offsets[0] : offsets[-1]]
+        presence = sp.csc_array(
+            (np.ones(len(terms), np.float32), terms, offsets - offsets[0]), (bag.shape[1], len(offsets) - 1)
+        )
+        shares += presence @ targets[rows].astype(np.float32)
     seen = np.einsum("ij->i", shares) > 0
     totals = np.einsum("ij->j", shares) + 1
     shares *= totals.mean() / totals  # as if the labels were of one size

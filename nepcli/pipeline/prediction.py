@@ -51,8 +51,8 @@ def predict(classifier: Classifier, reader: RecordReader, request: Request) -> I
         return
 
     builder = featurizer.builder("the model", labelled=False)
-    # Character n-grams make a batch's matrix some ten times as large.
-    size = BATCH_BYTES // (20 if "char" in featurizer.vocabulary.pieces else 1)
+    # A batch here has a matrix too, and character n-grams make that some ten times as large.
+    size = BATCH_BYTES // (20 if "char" in featurizer.vocabulary.pieces else 2)
     for batch in reader.batches(builder.check, size):
         if builder.absent:
             raise NepError(

@@ -19,7 +19,7 @@ Check: TypeAlias = Callable[[Record], object]
 
 NOTE = "_nep"  # the field in which stages note what they did
 BLOCK_BYTES = 2 << 20  # small enough to stay in the processor's cache
-MOST_IN_BATCH = 30_000  # short records take far more memory than their bytes
+MOST_IN_BATCH = 20_000  # short records take far more memory than their bytes
 USUAL_TEXT_NAMES = (
     "text", "content", "body", "article", "news", "document", "sentence", "paragraph", "paras",
     "review", "comment", "message", "tweet", "description", "headline", "headlines", "title",

@@ -34,6 +34,7 @@ class Plan:
     positive: str | None = None
     keeps_best: bool = False
     cluster: str | None = None
+    favours_first: bool = False  # the first run is the default, and others must beat it by more than chance
 
 
 class Sweep:
@@ -90,7 +91,9 @@ class Sweep:
         if finished < len(runs):
             log.info(f"the time is up, with {finished} of {len(runs)} runs finished")
         if self._best:
-            log.info(f"the best on the validation rows is {self._describe(self._lines[self._best])}")
+            kept = self._plan.favours_first and self._best is runs[0]
+            verdict = "no run is clearly better than" if kept else "the best on the validation rows is"
+            log.info(f"{verdict} {self._describe(self._lines[self._best])}")
         return finished == len(runs)
 
     def _resume(self) -> None:
@@ -142,8 +145,13 @@ class Sweep:
 
     def _merit(self, run: Run) -> tuple[float, int]:
         """Of equals the earlier wins, whichever finished first."""
-        value = float(self._lines[run]["validation"][self._plan.rank_by])
-        return -value if self._plan.rank_by == "log_loss" else value, -self._plan.runs.index(run)
+        validation, place = self._lines[run]["validation"], self._plan.runs.index(run)
+        value = float(validation[self._plan.rank_by])
+        if self._plan.rank_by == "log_loss":
+            return -value, -place
+        if self._plan.favours_first and not place:  # the luckiest of a dozen equals always looks better
+            value += math.sqrt(value * (1 - value) / validation["n"])
+        return value, -place
 
     def _flush(self, skipping: bool = False) -> None:
         for run in self._plan.runs[self._written :]:
