@@ -1,6 +1,6 @@
 """Names for array types, and the few helpers on ragged arrays that several packages share."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import Any, TypeAlias
 
@@ -8,9 +8,14 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from nepcli.imports import refusing
+
 Array: TypeAlias = NDArray[Any]
 Sparse: TypeAlias = Any  # scipy.sparse.csr_array, which has no type stubs
 Strings: TypeAlias = Any  # pyarrow.LargeStringArray, likewise
+
+with refusing("pandas"):
+    pa.array([])  # Arrow looks for pandas once, on its first array, and would import it
 
 
 def strings(values: Any) -> Strings:
@@ -29,6 +34,21 @@ def string_parts(values: Strings) -> tuple[Array, Array]:
 def to_numpy(values: Any) -> Array:
     result: Array = values.to_numpy(zero_copy_only=False)
     return result
+
+
+def with_bytes(values: Strings, mark: Callable[[Array], Array]) -> Any:
+    """A mask of the strings in which `mark` marks a byte. It sees the bytes of all, end to end."""
+    data, offsets = string_parts(values)
+    found = np.zeros(len(values), bool)
+    found[np.searchsorted(offsets, np.flatnonzero(mark(data)), "right") - 1] = True
+    return pa.array(found)
+
+
+def changed_where(mask: Any, values: Strings, change: Callable[[Strings], Strings]) -> Strings:
+    """The strings, with those that the mask marks put through a costly change."""
+    import pyarrow.compute as pc  # slow to import, and `eval` needs none of it
+
+    return pc.replace_with_mask(values, mask, change(values.filter(mask))) if mask.true_count else values
 
 
 def halved(values: Array) -> Array:

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import TypeVar
@@ -48,24 +48,26 @@ def usable_cores() -> int:
         return cores
 
 
-def thread_map(function: Callable[[Item], Result], items: Iterable[Item], serial: bool = False) -> Iterator[Result]:
+def thread_map(function: Callable[[Item], Result], items: Iterable[Item], ahead: int | None = None) -> Iterator[Result]:
     """`map` on several threads, in order, reading only a little ahead so that memory stays flat.
 
-    `serial` keeps to one thread, which works ahead of the caller on one item after another.
+    `ahead` bounds the items that are worked on while the caller has an earlier one.
     """
     workers = jobs()
+    ahead = ahead or 2 * workers
     items = iter(items)
-    opening = list(islice(items, 2))
-    items = chain(opening, items)
-    if workers == 1 or len(opening) < 2:
+    opening = deque(islice(items, 2))
+    is_lone = len(opening) < 2
+    items = chain((opening.popleft() for _ in range(len(opening))), items)  # popped, so that they can be freed
+    if workers == 1 or is_lone:
         yield from map(function, items)
         return
-    pool = ThreadPoolExecutor(1 if serial else workers)
+    pool = ThreadPoolExecutor(min(workers, ahead))
     pending: deque[Future[Result]] = deque()
     try:
-        for item in items:
-            pending.append(pool.submit(function, item))
-            if len(pending) > 2 * workers:
+        for future in map(partial(pool.submit, function), items):
+            pending.append(future)
+            if len(pending) > ahead:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

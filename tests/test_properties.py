@@ -54,23 +54,30 @@ LINES = b"".join(TEST.splitlines(keepends=True)[:8])
 @example(["क१|", "<b1>"], ("digits",))
 @example(["क" + "\u0901\u093f" * 15], ())
 def test_cleaning_twice_equals_cleaning_once(documents, drop):
-    once = clean(documents, Cleaning(drop))
-    assert clean(once, Cleaning(drop)) == once
+    once = clean(documents, Cleaning(drop)).to_texts()
+    assert clean(once, Cleaning(drop)).to_texts() == once
+
+
+def spelled_by_the_rules(words, drop):
+    while words and (spelled := spelling._apply_rules(words, drop)) != words:
+        words = spelled
+    return words
 
 
 @quick(100)
 @given(st.lists(messy), drops)
+@example(["www.a.com", "a://b", "HTTP://A.B", "x\xa0————", "कककक", "…………"], ())
 def test_the_fast_path_spells_as_the_rules_do(documents, drop):
     words = " ".join(documents).split()
-    assert spelling.normalise_table(strings(words), drop).to_pylist() == spelling.normalise(words, drop)
+    assert spelling.normalise(strings(words), drop).to_pylist() == spelled_by_the_rules(words, drop)
 
 
-@pytest.mark.parametrize("block", [0x20, 0x900, 0xB80, 0xC00, 0xC80])
+@pytest.mark.parametrize("block", [0x20, 0x900, 0xB80, 0xC00, 0xC80, 0x2000])
 def test_the_fast_path_on_every_pair_and_run_of_a_script(block):
     letters = list(map(chr, range(block, block + 0x80)))
     words = [first + second for first in letters for second in letters] + [letter * 4 for letter in letters]
     words += [letters[0x15] + word for word in words]
-    assert spelling.normalise_table(strings(words), ()).to_pylist() == spelling.normalise(words, ())
+    assert spelling.normalise(strings(words), ()).to_pylist() == spelled_by_the_rules(words, ())
 
 
 @quick(20)

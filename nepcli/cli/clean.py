@@ -27,6 +27,5 @@ def command(paths: tuple[str, ...], output: str | None, skip_bad: bool, **option
         from nepcli.text.recipe import Cleaning
 
         cleaning = Cleaning.of(parse_settings(CleanSettings, options))
-        for batch in shared.reader(paths, skip_bad).batches(stages.check_cleanable, stages.BATCH_BYTES):
-            stages.clean_records(batch, cleaning)
+        for batch in stages.clean_records(shared.reader(paths, skip_bad), cleaning):
             write_records(sink, batch)

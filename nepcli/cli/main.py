@@ -1,7 +1,6 @@
 """The `nep` command. Subcommands load on use, and import heavy libraries only when they run."""
 
 import atexit
-import gc
 import importlib
 import io
 import os
@@ -16,6 +15,7 @@ import click
 
 from nepcli import __version__
 from nepcli.cli.console import say
+from nepcli.cli.tuning import tune
 from nepcli.errors import NepError, Stopped, UsageError
 from nepcli.streams.sinks import open_sink
 
@@ -119,7 +119,7 @@ def main() -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is not signal.SIG_IGN:  # nohup means it
             signal.signal(number, _stop)
-    gc.set_threshold(200_000)  # imports and records make many objects, and hardly a cycle
+    tune()
     status = [1]
     atexit.register(lambda: _leave(status[0]))  # registered first, so it runs last
     try:

@@ -26,6 +26,5 @@ def command(paths: tuple[str, ...], output: str | None, skip_bad: bool, **option
         from nepcli.text.recipe import Tokenizing
 
         tokenizing = Tokenizing.of(parse_settings(TokenizeSettings, options))
-        batches = shared.reader(paths, skip_bad).batches(stages.check_tokenizable, stages.BATCH_BYTES)
-        for batch in stages.tokenize_records(batches, tokenizing):
+        for batch in stages.tokenize_records(shared.reader(paths, skip_bad), tokenizing):
             write_records(sink, batch)

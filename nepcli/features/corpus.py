@@ -15,7 +15,7 @@ from nepcli.features.labels import Labels, label_keys
 from nepcli.streams import jsonl
 from nepcli.streams.records import NOTE, Record, RecordReader
 from nepcli.text.recipe import Recipe
-from nepcli.text.stages import RecipeFollower
+from nepcli.text.stages import BATCH_BYTES, RecipeFollower
 from nepcli.text.tokens import Tokens
 
 _NEVER_COLUMNS = {
@@ -103,23 +103,19 @@ class CorpusBuilder:
                 raise NepError(f"the record has {shorten(other)}, but the column is {shorten(name)}. Spell them alike.")
 
     def read(self, reader: RecordReader) -> Corpus:
-        corpus = self.build(reader.batches(self.check))
+        corpus = self.build(reader.batches(self.check, BATCH_BYTES // 2))
         self.finish(reader)
         return corpus
 
     def finish(self, reader: RecordReader) -> None:
         reader.require_records()
         if self._absent:
-            raise NepError(f"{reader.sources.first.name}: no record has {self.absent}. Check the names of the columns.")
+            absent = ", ".join(map(shorten, sorted(self._absent)))
+            raise NepError(f"{reader.sources.first.name}: no record has {absent}. Check the names of the columns.")
 
     @property
     def recipe(self) -> Recipe:
         return self._follower.recipe
-
-    @property
-    def absent(self) -> str:
-        """The columns that no record so far has had."""
-        return ", ".join(map(shorten, sorted(self._absent)))
 
     def build(self, batches: Iterable[list[Record]]) -> Corpus:
         labels: list[Any] = []

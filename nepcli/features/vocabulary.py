@@ -60,6 +60,16 @@ def _neighbours(tokens: Tokens, numbers: Array, base: int) -> Array:
     return keys
 
 
+def _frequent_pairs(tokens: Tokens, window: int | None, least: int) -> Array:
+    numbers = np.arange(len(tokens.words), dtype=np.int32)
+    found = thread_map(lambda block: _neighbours(block.head(window), numbers, len(numbers)), tokens.blocks())
+    keys = np.concatenate([[UNKNOWN], *found])
+    keys.sort()
+    starts = np.flatnonzero(keys[1:] != keys[:-1]) + 1
+    frequent: Array = keys[starts[np.diff(starts, append=len(keys)) >= least]]
+    return frequent
+
+
 @dataclass(frozen=True)
 class Vocabulary:
     pieces: dict[str, Strings]
@@ -72,15 +82,8 @@ class Vocabulary:
         """All pieces, and the bigrams seen `least` times. Rarer ones are legion, and could not be kept."""
         groups = [group for kind in GROUPS if kind in kinds for group in GROUPS[kind]]
         pieces = thread_map(lambda group: _cut(tokens.words, group)[1].unique(), groups)
-        keys = np.zeros(0, np.int64)
-        if "bigram" in kinds:
-            numbers = np.arange(len(tokens.words), dtype=np.int32)
-            openings = (block.head(window) for block in tokens.blocks())
-            keys = np.concatenate([_neighbours(block, numbers, len(numbers)) for block in openings])
-            keys.sort()
-            edges = np.flatnonzero(np.diff(keys, prepend=UNKNOWN))
-            keys = keys[edges[np.diff(edges, append=len(keys)) >= least]]
-        return cls(dict(zip(groups, pieces, strict=True)), tokens.words, keys, window)
+        pairs = _frequent_pairs(tokens, window, least) if "bigram" in kinds else np.zeros(0, np.int64)
+        return cls(dict(zip(groups, pieces, strict=True)), tokens.words, pairs, window)
 
     def __len__(self) -> int:
         return sum(self.sizes.values())
@@ -123,15 +126,16 @@ class Vocabulary:
 
     def pairs_at(self, tokens: Tokens) -> Tokens:
         """Each document's opening, with every token replaced by the bigram that it starts, or UNKNOWN."""
-        opening = tokens.head(self.pair_window if len(self.pairs) else 0)
+        window = self.pair_window if len(self.pairs) else 0
+        offsets = tokens.offsets if window is None else offsets_of(np.minimum(tokens.lengths, window))
         numbers = _find(tokens.words, self.pair_words)
 
         def look_up(rows: slice) -> Array:
-            return _find(_neighbours(opening.take(rows), numbers, len(self.pair_words)), self.pairs)
+            return _find(_neighbours(tokens.take(rows).head(window), numbers, len(self.pair_words)), self.pairs)
 
         # Each call builds a hash table of the pairs, so the blocks are large.
-        found = thread_map(look_up, blocks(opening.offsets, max(4 * len(self.pairs), 4 * BLOCK_TOKENS)))
-        return Tokens(None, np.concatenate(list(found)), opening.offsets)
+        found = thread_map(look_up, blocks(offsets, max(4 * len(self.pairs), 4 * BLOCK_TOKENS)))
+        return Tokens(None, np.concatenate(list(found)), offsets)
 
     def count(self, tokens: Tokens, terms_of_words: Sparse) -> Iterator[Sparse]:
         """Documents by terms, in blocks of rows."""

@@ -39,29 +39,33 @@ class Request:
 
 
 def predict(classifier: Classifier, reader: RecordReader, request: Request) -> Iterator[list[Record]]:
-    featurizer = classifier.featurizer
+    read = _read_vectors if reader.sources.first.is_archive else _read_records
     most_rows = max(1, BATCH_CELLS // (len(classifier.labels) * (8 if request.scores else 1)))
-    if reader.sources.first.is_archive:
-        vectors = Vectors.open(reader)
-        _require_same_features(vectors.inputs.featurizer, featurizer, reader.sources.first.name)
-        stubs = vectors.corpus.stubs()
-        for start in range(0, len(stubs), most_rows):
-            records = stubs[start : start + most_rows]
-            yield answer_records(classifier, records, vectors.inputs.take(start + np.arange(len(records))), request)
-        return
+    for records, inputs in read(classifier.featurizer, reader):
+        for start in range(0, len(records), most_rows):
+            part = records[start : start + most_rows]
+            own = inputs if len(part) == len(records) else inputs.take(start + np.arange(len(part)))
+            yield answer_records(classifier, part, own, request)
 
+
+def _read_vectors(featurizer: Featurizer, reader: RecordReader) -> Iterator[tuple[list[Record], Inputs]]:
+    vectors = Vectors.open(reader)
+    _require_same_features(vectors.inputs.featurizer, featurizer, reader.sources.first.name)
+    yield vectors.corpus.stubs(), vectors.inputs
+
+
+def _read_records(featurizer: Featurizer, reader: RecordReader) -> Iterator[tuple[list[Record], Inputs]]:
     builder = featurizer.builder("the model", labelled=False)
-    # A batch here has a matrix too, and character n-grams make that some ten times as large.
-    size = BATCH_BYTES // (20 if "char" in featurizer.vocabulary.pieces else 2)
-    for batch in reader.batches(builder.check, size):
-        if builder.absent:
+    absent = {column.name for column in featurizer.columns}
+    # Character n-grams make a batch's matrix some ten times as large.
+    size = BATCH_BYTES // (10 if "char" in featurizer.vocabulary.pieces else 1)
+    for records, inputs in reader.process(builder.check, lambda b: (b, featurizer.transform(builder.build([b]))), size):
+        if absent and (absent := absent.difference(*records)):
             raise NepError(
-                f"{reader.sources.first.name}: the model needs {builder.absent}, which these records lack. "
-                "Where a value is missing, give the field a null."
+                f"{reader.sources.first.name}: the model needs {', '.join(map(shorten, sorted(absent)))}, which these "
+                "records lack. Where a value is missing, give the field a null."
             )
-        for start in range(0, len(batch), most_rows):
-            records = batch[start : start + most_rows]
-            yield answer_records(classifier, records, featurizer.transform(builder.build([records])), request)
+        yield records, inputs
 
 
 def answer_records(classifier: Classifier, records: list[Record], inputs: Inputs, request: Request) -> list[Record]:

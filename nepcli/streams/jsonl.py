@@ -4,7 +4,7 @@ import json
 import re
 from codecs import BOM_UTF8
 from decimal import Decimal
-from typing import Any
+from typing import Any, TypeAlias
 
 import msgspec
 
@@ -15,6 +15,7 @@ _decode = msgspec.json.Decoder(float_hook=Decimal).decode
 _encoder = msgspec.json.Encoder(decimal_format="number")
 encode = _encoder.encode
 encode_lines = _encoder.encode_lines
+Encoded: TypeAlias = msgspec.Raw  # a value that is JSON already, and is written as it is
 
 
 def decode(data: bytes) -> Any:

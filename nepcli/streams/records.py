@@ -5,9 +5,11 @@ import logging
 import shlex
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TypeAlias
+from itertools import chain, takewhile
+from typing import Any, TypeAlias, TypeVar
 
 from nepcli.errors import BadRecord, NepError, UsageError, shorten
+from nepcli.parallel import thread_map
 from nepcli.streams import jsonl, limits
 from nepcli.streams.sinks import Sink
 from nepcli.streams.sources import Source, Sources
@@ -16,10 +18,12 @@ log = logging.getLogger(__name__)
 
 Record: TypeAlias = dict[str, Any]
 Check: TypeAlias = Callable[[Record], object]
+Result = TypeVar("Result")
 
 NOTE = "_nep"  # the field in which stages note what they did
 BLOCK_BYTES = 2 << 20  # small enough to stay in the processor's cache
-MOST_IN_BATCH = 20_000  # short records take far more memory than their bytes
+BATCHES_AHEAD = 2  # a third of the work on a batch needs the interpreter, so more would only take memory
+MOST_IN_BATCH = 10_000  # short records take far more memory than their bytes
 USUAL_TEXT_NAMES = (
     "text", "content", "body", "article", "news", "document", "sentence", "paragraph", "paras",
     "review", "comment", "message", "tweet", "description", "headline", "headlines", "title",
@@ -67,6 +71,17 @@ class RecordReader:
         `check` sees each record, and raises BadRecord for one that may be skipped, or any other
         NepError for one that must stop the run.
         """
+        return filter(None, self._batches(check, size))
+
+    def process(self, check: Check, work: Callable[[list[Record]], Result], size: int) -> Iterator[Result]:
+        """The work's result for each batch, in order. It runs on threads while the next batch is read,
+        but no result waits for a producer that has paused."""
+        batches = self._batches(check, size)
+        for first in batches:
+            yield from thread_map(work, takewhile(bool, chain([first], batches)), ahead=BATCHES_AHEAD)
+
+    def _batches(self, check: Check, size: int) -> Iterator[list[Record]]:
+        """An empty batch comes before anything that may wait or fail."""
         for source in self.sources:
             _refuse_binary(source)
             batch: list[Record] = []
@@ -75,15 +90,14 @@ class RecordReader:
                 for first_line, lines, flowing in line_blocks(source):
                     self._parse(source.name, first_line, lines, check, batch)
                     held += BLOCK_BYTES
-                    if batch and (held >= size or len(batch) >= MOST_IN_BATCH or not flowing):
+                    if held >= size or len(batch) >= MOST_IN_BATCH or not flowing:
                         yield batch
                         batch, held = [], 0
+                    if not flowing:
+                        yield []
             except NepError:
-                if batch:
-                    yield batch  # what came before the fault is still answered
+                yield from (batch, [])  # what came before the fault is still answered
                 raise
-            if batch:
-                yield batch
         self._faults.report()
 
     def records(self, check: Check) -> list[Record]:

@@ -85,7 +85,7 @@ class Source(io.RawIOBase):
         while size and parts[-1] and self.has_more() and time.monotonic() < deadline:
             parts.append(self.read(size))
             size -= len(parts[-1])
-        return b"".join(parts), not size
+        return b"".join(parts), not size and self.has_more()
 
     def seekable_copy(self) -> BinaryIO:
         """The whole stream for a reader that seeks, as zip does. Only a pipe is copied into memory."""

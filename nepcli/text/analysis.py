@@ -1,17 +1,18 @@
 """Raw text to clean text, and to words. Filters, training and prediction all come through here."""
 
 from collections.abc import Callable, Iterable, Sequence
+from unicodedata import ucd_3_2_0
 
 import numpy as np
 import pyarrow.compute as pc
 
-from nepcli.arrays import Strings, blocks, offsets_of, strings, to_numpy
+from nepcli.arrays import Strings, blocks, changed_where, offsets_of, strings, to_numpy
 from nepcli.parallel import thread_map
 from nepcli.text import markup, spelling
 from nepcli.text.recipe import Cleaning, Recipe
 from nepcli.text.tokens import Tokens
 
-SLICE_CHARACTERS = 1 << 20
+SLICE_CHARACTERS = 6 << 20
 SLICE_WORDS = 50_000
 
 # Letters and their marks stay together; Python's \w leaves out vowel signs and viramas, which is how
@@ -21,16 +22,19 @@ _STANDS_ALONE = (
     r"\pN+(?:[.,]\pN+)*|[\p{Han}\p{Hiragana}\p{Katakana}]"
     r"|[^\pL\pM \x{200c}\x{200d}][\x{1f3fb}-\x{1f3ff}]?(?:\x{200d}\p{So})*"
 )
+# Most chunks need no parting, and a small class tells them in a third of the time.
+_INDIC = "".join(letter for letter in map(chr, range(0x900, 0xD00)) if ucd_3_2_0.category(letter)[0] in "LM")
+_ONLY_LETTERS = f"^[a-z{_INDIC}]*$"
 _INNER_APOSTROPHE = r"([a-zà-ÿ])\t'\t([a-zà-ÿ])"
 
 
-def clean(texts: Sequence[str], cleaning: Cleaning) -> list[str]:
+def clean(texts: Sequence[str], cleaning: Cleaning) -> Tokens:
+    """What stands between the spaces of each clean text."""
     return _spell(_chunks([texts], cleaning), cleaning.drop)
 
 
-def _spell(chunks: Tokens, drop: Sequence[str]) -> list[str]:
-    spelled = _rewrite(chunks, lambda words: spelling.normalise_table(words, drop))
-    return [text for texts in thread_map(Tokens.to_texts, spelled.blocks()) for text in texts]
+def _spell(chunks: Tokens, drop: Sequence[str]) -> Tokens:
+    return _rewrite(chunks, lambda words: spelling.normalise(words, drop))
 
 
 def analyse(batches: Iterable[Sequence[str]], recipe: Recipe) -> Tokens:
@@ -44,7 +48,7 @@ def analyse(batches: Iterable[Sequence[str]], recipe: Recipe) -> Tokens:
 
 
 def _tokens(batches: Iterable[Sequence[str]], cleaning: Cleaning) -> Tokens:
-    return _rewrite(_chunks(batches, cleaning), lambda words: _part(spelling.normalise_table(words, cleaning.drop)))
+    return _rewrite(_chunks(batches, cleaning), lambda words: _part(spelling.normalise(words, cleaning.drop)))
 
 
 def _stop_words(recipe: Recipe) -> dict[str, Strings]:
@@ -78,22 +82,27 @@ def _rewrite(chunks: Tokens, rule: Callable[[Strings], Strings]) -> Tokens:
 
 def _part(chunks: Strings) -> Strings:
     """Put tabs between the tokens of each chunk."""
-    parted = pc.replace_substring_regex(chunks, _STANDS_ALONE, "\t\\0\t")
-    has_apostrophe = pc.match_substring(parted, "'")
-    rejoined = parted.filter(has_apostrophe)
-    for _ in range(2):  # matches cannot overlap, and the n of rock'n'roll is in two
-        rejoined = pc.replace_substring_regex(rejoined, _INNER_APOSTROPHE, "\\1'\\2")
-    return pc.replace_with_mask(parted, has_apostrophe, rejoined)
+
+    def rejoin(some: Strings) -> Strings:
+        for _ in range(2):  # matches cannot overlap, and the n of rock'n'roll is in two
+            some = pc.replace_substring_regex(some, _INNER_APOSTROPHE, "\\1'\\2")
+        return some
+
+    def part(some: Strings) -> Strings:
+        parted = pc.replace_substring_regex(some, _STANDS_ALONE, "\t\\0\t")
+        return changed_where(pc.match_substring(parted, "'"), parted, rejoin)
+
+    return changed_where(pc.invert(pc.match_substring_regex(chunks, _ONLY_LETTERS)), chunks, part)
 
 
 def _split(texts: Sequence[str], cleaning: Cleaning) -> Tokens:
+    def repair(some: Strings) -> Strings:
+        repaired = _repair(some.to_pylist(), ())
+        # Drops come last, since markup is made of punctuation.
+        return strings(_repair(repaired, cleaning.drop) if cleaning.drop else repaired)
+
     column = strings(texts)
-    suspects = pc.match_substring_regex(column, markup.SUSPECT)
-    if suspects.true_count:
-        repaired = _repair([texts[row] for row in np.flatnonzero(to_numpy(suspects)).tolist()], ())
-        if cleaning.drop:  # last, since markup is made of punctuation
-            repaired = _repair(repaired, cleaning.drop)
-        column = pc.replace_with_mask(column, suspects, strings(repaired))
+    column = changed_where(pc.match_substring_regex(column, markup.SUSPECT), column, repair)
     return Tokens.from_lists(pc.ascii_split_whitespace(column))
 
 
@@ -106,7 +115,7 @@ def _repair(texts: list[str], drop: Sequence[str]) -> list[str]:
     for _ in range(spelling.MOST_ROUNDS):
         if not unsettled:
             break
-        spelled = _spell(Tokens.from_lists([texts[row].split() for row in unsettled]), drop)
+        spelled = _spell(Tokens.from_lists([texts[row].split() for row in unsettled]), drop).to_texts()
         changed = []
         for row, text in zip(unsettled, spelled, strict=True):
             texts[row] = _repair_fully(text)

@@ -30,7 +30,7 @@ _BLOCK = re.compile(
 
 def repair(text: str) -> str:
     """One round of repairs. Markup that was escaped twice needs two."""
-    if _MOJIBAKE.search(text):
+    if not text.isascii() and _MOJIBAKE.search(text):
         from ftfy import fix_encoding  # slow to import, and rarely needed
 
         text = fix_encoding(text)

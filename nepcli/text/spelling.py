@@ -3,11 +3,12 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 
+import numpy as np
 import pyarrow.compute as pc
 
-from nepcli.arrays import Strings, strings
+from nepcli.arrays import Array, Strings, changed_where, strings, with_bytes
 
 LINK = "🔗"  # stands for a URL: that there was one says something; its letters rarely do
 MOST_ROUNDS = 12
@@ -54,40 +55,39 @@ _VOWELS = "अ-औஅ-ஔఅ-ఔಅ-ಔ"
 _CONSONANTS = "क-नप-रलळव-हக-ஹక-హಕ-ಹ"
 _NASALS = "\u0901\u0902\u0c02\u0c82"
 _VOWEL_SIGNS = "\u093e-\u094d\u0bbe-\u0bcd\u0c3e-\u0c4d\u0cbe-\u0ccd"
-_PLAIN = f"^(?:[!-@\\[-~।]|[{_VOWELS}][{_NASALS}]?|[{_CONSONANTS}][{_VOWEL_SIGNS}]?[{_NASALS}]?)*$"
-_NOT_PLAIN = "://|www|" + "|".join(
-    re.escape(character) * 4
-    for character in map(chr, [*range(0x21, 0x7F), *range(0x900, 0x965), *range(0xB80, 0xCC0)])
-    if re.fullmatch(_PLAIN, character) and not character.isdigit()
-)
+_SYLLABLE = f"[{_VOWELS}][{_NASALS}]?|[{_CONSONANTS}][{_VOWEL_SIGNS}]?[{_NASALS}]?"
+_PLAIN = f"^(?:[ -.0-@\\[-~।–—…]|{_SYLLABLE})*$"  # a slash may be a URL's
 
 
-def normalise_table(words: Strings, drop: Sequence[str]) -> Strings:
-    """`normalise` for a table of words."""
-    irregular = pc.or_(pc.invert(pc.match_substring_regex(words, _PLAIN)), pc.match_substring_regex(words, _NOT_PLAIN))
-    if drop:
-        irregular = pc.or_(irregular, pc.match_substring_regex(words, r"[^\pL\pM]"))
-    return pc.replace_with_mask(words, irregular, strings(normalise(words.filter(irregular).to_pylist(), drop)))
-
-
-def normalise(words: Sequence[str], drop: Sequence[str]) -> list[str]:
+def normalise(words: Strings, drop: Sequence[str], rounds: int = MOST_ROUNDS) -> Strings:
     """Each word's settled spelling, which may be empty or hold spaces. Words hold no line breaks.
 
     One rule can make work for another, so changed words go round again. That makes cleaning twice
     equal to cleaning once, whatever the order of the rules.
     """
-    result = list(words)
-    unsettled: Sequence[int] = range(len(result))
-    for _ in range(MOST_ROUNDS):
-        if not unsettled:
-            break
-        changed = []
-        for index, word in zip(unsettled, _apply_rules([result[i] for i in unsettled], drop), strict=True):
-            if word != result[index]:
-                result[index] = word
-                changed.append(index)
-        unsettled = changed
-    return result
+
+    def settle(before: Strings) -> Strings:
+        after = strings(_apply_rules(before.to_pylist(), drop))
+        again = partial(normalise, drop=drop, rounds=rounds - 1)
+        return changed_where(pc.not_equal(before, after), after, again) if rounds > 1 else after
+
+    words = pc.ascii_lower(words)  # or half of all English words would be irregular
+    irregular = pc.or_(pc.invert(pc.match_substring_regex(words, _PLAIN)), with_bytes(words, _starts_run))
+    if drop:
+        irregular = pc.or_(irregular, pc.match_substring_regex(words, r"[^\pL\pM]"))
+    return changed_where(irregular, words, settle)
+
+
+def _starts_run(data: Array) -> Array:
+    """Where a character may stand three times running, as in www. RE2 has no back-references, so this
+    compares bytes: a plain character has one, or three."""
+    starts = np.zeros(len(data), bool)
+    for width, steps in ((1, [1]), (3, [1, 2, 2])):
+        same = data[width:] == data[:-width]
+        for step in steps:  # until each covers two characters
+            same = same[step:] & same[:-step]
+        starts[: len(same)] |= same
+    return starts
 
 
 def _apply_rules(words: list[str], drop: Sequence[str]) -> list[str]:

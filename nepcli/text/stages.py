@@ -4,13 +4,13 @@ import logging
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import chain
 from typing import Any
 
 from nepcli.errors import BadRecord, NepError, UsageError
 from nepcli.streams import jsonl
-from nepcli.streams.records import NOTE, Record, note_of, require_text, set_aside
+from nepcli.streams.records import NOTE, Record, RecordReader, note_of, require_text, set_aside
 from nepcli.text import analysis
 from nepcli.text.recipe import RULES, Cleaning, Recipe, Tokenizing
 from nepcli.text.tokens import Tokens
@@ -18,7 +18,7 @@ from nepcli.text.tokens import Tokens
 log = logging.getLogger(__name__)
 
 # A filter's batch. The larger it is, the fewer distinct words it has for its size.
-BATCH_BYTES = 40 << 20
+BATCH_BYTES = 12 << 20
 _NOTED = ("rules", "clean", "tokenize")
 
 
@@ -54,53 +54,65 @@ def _as_note(stage: Cleaning | Tokenizing) -> Record:
     return {name: value for name, value in vars(stage).items() if value != defaults[name]}
 
 
-def check_cleanable(record: Record) -> None:
+def _check_cleanable(record: Record) -> None:
     require_text(record)
     if NOTE in record:
         _noted_recipe(record[NOTE])
 
 
-def clean_records(records: list[Record], cleaning: Cleaning) -> None:
+def clean_records(reader: RecordReader, cleaning: Cleaning) -> Iterator[list[Record]]:
+    """Batches fit only for writing, since their texts are encoded already."""
+    return reader.process(_check_cleanable, partial(_clean_batch, cleaning), BATCH_BYTES)
+
+
+def _clean_batch(cleaning: Cleaning, records: list[Record]) -> list[Record]:
     fresh = {"rules": RULES, "clean": _as_note(cleaning)}
-    for record, text in zip(records, analysis.clean([r["text"] for r in records], cleaning), strict=True):
+    cleaned = analysis.clean([record["text"] for record in records], cleaning)
+    for record, text in zip(records, cleaned.to_json(as_text=True), strict=True):
         if NOTE in record:
             # What an earlier cleaning dropped stays dropped.
             dropped = {*cleaning.drop, *_noted_recipe(record[NOTE]).clean.drop}
-            if text != record["text"] and _has_our_tokens(record):
+            if _has_our_tokens(record) and bytes(text) != jsonl.encode(record["text"]):
                 del record["tokens"], record[NOTE]["tokens"]
             record[NOTE] |= {"rules": RULES, "clean": _as_note(Cleaning(tuple(sorted(dropped))))}
         else:
             record[NOTE] = fresh
         record["text"] = text
+    return records
 
 
-def check_tokenizable(record: Record) -> None:
+def _check_tokenizable(record: Record) -> None:
     if not has_own_tokens(record):
-        check_cleanable(record)
+        _check_cleanable(record)
 
 
-def tokenize_records(batches: Iterable[list[Record]], tokenizing: Tokenizing) -> Iterator[list[Record]]:
-    recipe = Recipe(tokenize=tokenizing).with_lists()
-    fresh = {"rules": RULES, "tokenize": _as_note(tokenizing)}
+def tokenize_records(reader: RecordReader, tokenizing: Tokenizing) -> Iterator[list[Record]]:
+    """Batches fit only for writing, since their tokens are encoded already."""
+    tokenize = partial(_tokenize_batch, Recipe(tokenize=tokenizing).with_lists())
     untouched = 0
-    for batch in batches:
-        by_cleaning: dict[Cleaning, list[Record]] = {}
-        for record in batch:
-            if has_own_tokens(record):
-                untouched += 1
-            else:
-                cleaning = _noted_recipe(record[NOTE]).clean if NOTE in record else recipe.clean
-                by_cleaning.setdefault(cleaning, []).append(record)
-        for cleaning, records in by_cleaning.items():
-            found = analysis.analyse([[record["text"] for record in records]], replace(recipe, clean=cleaning))
-            for record, tokens in zip(records, found.to_lists(), strict=True):
-                if "tokens" in record and not _has_our_tokens(record):
-                    set_aside(record, "tokens")
-                record["tokens"] = tokens
-                record[NOTE] = note_of(record) | fresh | {"tokens": _checksum(tokens)}
+    for batch, tokenized in reader.process(_check_tokenizable, tokenize, BATCH_BYTES):
+        untouched += len(batch) - tokenized
         yield batch
     if untouched:
         log.info(f"{untouched:,} records came with tokens of their own, which are left as they are")
+
+
+def _tokenize_batch(recipe: Recipe, batch: list[Record]) -> tuple[list[Record], int]:
+    """The records, and how many of them needed tokens."""
+    fresh = {"rules": RULES, "tokenize": _as_note(recipe.tokenize)}
+    by_cleaning: dict[Cleaning, list[Record]] = {}
+    for record in batch:
+        if not has_own_tokens(record):
+            cleaning = _noted_recipe(record[NOTE]).clean if NOTE in record else recipe.clean
+            by_cleaning.setdefault(cleaning, []).append(record)
+    for cleaning, records in by_cleaning.items():
+        found = analysis.analyse([[record["text"] for record in records]], replace(recipe, clean=cleaning))
+        for record, tokens in zip(records, found.to_json(as_text=False), strict=True):
+            if "tokens" in record and not _has_our_tokens(record):
+                set_aside(record, "tokens")
+            record["tokens"] = tokens
+            record[NOTE] = note_of(record) | fresh | {"tokens": _checksum(tokens)}
+    return batch, sum(map(len, by_cleaning.values()))
 
 
 class RecipeFollower:

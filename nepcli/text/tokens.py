@@ -8,15 +8,27 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nepcli.arrays import Array, Strings, blocks, offsets_of, positions, run_sums, string_parts, strings, to_numpy
+from nepcli.arrays import (
+    Array,
+    Strings,
+    blocks,
+    changed_where,
+    offsets_of,
+    positions,
+    run_sums,
+    string_parts,
+    strings,
+    to_numpy,
+    with_bytes,
+)
 from nepcli.parallel import thread_map
+from nepcli.streams import jsonl
 from nepcli.text.spelling import LINK
 
 BLOCK_TOKENS = 1 << 17
@@ -105,14 +117,25 @@ class Tokens:
         used = pa.array(self.ids).dictionary_encode()
         return Tokens(self.words.take(used.dictionary), to_numpy(used.indices), self.offsets)
 
-    def to_lists(self) -> list[list[str]]:
-        tokens = to_numpy(self.words)[self.ids].tolist()  # one string object a word, not one a token
-        return [tokens[start:stop] for start, stop in pairwise(self.offsets.tolist())]
-
     def to_texts(self) -> list[str]:
-        lists = self._as_lists(self.words.take(self.ids))
-        texts: list[str] = pc.binary_join(lists, pa.scalar(" ", pa.large_string())).to_pylist()
-        return texts
+        return [text.decode() for text in self._joined(self.words, " ")]
+
+    def to_json(self, as_text: bool) -> list[jsonl.Encoded]:
+        """Each document as a list of its words, or as one string. Escaping the few words that need it is
+        several times quicker than making Python's strings, only to encode those."""
+        special = with_bytes(self.words, lambda data: (data < ord(" ")) | (data == ord('"')) | (data == ord("\\")))
+        escaped = changed_where(
+            special, self.words, lambda some: strings([jsonl.encode(w)[1:-1] for w in some.to_pylist()])
+        )
+        if as_text:
+            return [jsonl.Encoded(b'"%b"' % body) for body in self._joined(escaped, " ")]
+        lists = zip(self._joined(escaped, '","'), self.lengths.tolist(), strict=True)
+        return [jsonl.Encoded(b'["%b"]' % body if length else b"[]") for body, length in lists]
+
+    def _joined(self, spellings: Strings, separator: str) -> Iterator[bytes]:
+        for block in self.blocks():
+            joined = pc.binary_join(block._as_lists(spellings.take(block.ids)), strings([separator])[0])
+            yield from joined.view(pa.large_binary()).to_pylist()
 
     def total(self, per_word: Array) -> Array:
         """For each document, the sum of a value over its tokens."""

@@ -1,0 +1,29 @@
+"""Settings of the whole process that suit a short run over large arrays. None changes a result."""
+
+import ctypes
+import gc
+import os
+import sys
+
+from nepcli.imports import Deferring
+from nepcli.parallel import usable_cores
+
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8  # from glibc's malloc.h
+
+
+def tune() -> None:
+    gc.set_threshold(200_000)  # imports and records make many objects, and hardly a cycle
+    # OpenBLAS's idle threads would otherwise spin for a tenth of a second.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
+    sys.meta_path.insert(0, Deferring("numpy.f2py", "numpy.testing"))  # scipy.sparse imports all of NumPy
+    _reuse_freed_memory()
+
+
+def _reuse_freed_memory() -> None:
+    """Each step frees arrays about as large as the next one needs, and fresh pages cost more than the work on
+    them. With one heap for NumPy, Arrow and all threads, what one frees serves the others."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):  # glibc has it
+        mallopt(M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(M_TRIM_THRESHOLD, 256 << 20)
+        mallopt(M_ARENA_MAX, (usable_cores() + 1) // 2)
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
