@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from nepcli.imports import refusing
@@ -13,6 +14,8 @@ from nepcli.imports import refusing
 Array: TypeAlias = NDArray[Any]
 Sparse: TypeAlias = Any  # scipy.sparse.csr_array, which has no type stubs
 Strings: TypeAlias = Any  # pyarrow.LargeStringArray, likewise
+
+UNKNOWN = -1
 
 with refusing("pandas"):
     pa.array([])  # Arrow looks for pandas once, on its first array, and would import it
@@ -36,6 +39,11 @@ def to_numpy(values: Any) -> Array:
     return result
 
 
+def find(values: Strings | Array, table: Strings | Array) -> Array:
+    """Each value's place in the table, or UNKNOWN."""
+    return to_numpy(pc.index_in(values, pa.array(table) if isinstance(table, np.ndarray) else table).fill_null(UNKNOWN))
+
+
 def with_bytes(values: Strings, mark: Callable[[Array], Array]) -> Any:
     """A mask of the strings in which `mark` marks a byte. It sees the bytes of all, end to end."""
     data, offsets = string_parts(values)
@@ -46,14 +54,14 @@ def with_bytes(values: Strings, mark: Callable[[Array], Array]) -> Any:
 
 def changed_where(mask: Any, values: Strings, change: Callable[[Strings], Strings]) -> Strings:
     """The strings, with those that the mask marks put through a costly change."""
-    import pyarrow.compute as pc  # slow to import, and `eval` needs none of it
-
     return pc.replace_with_mask(values, mask, change(values.filter(mask))) if mask.true_count else values
 
 
 def halved(values: Array) -> Array:
     """Rounded to the half precision of a file, so that a saved model scores as the live one did."""
-    return np.ascontiguousarray(values.clip(-6e4, 6e4).astype(np.float16), np.float32)
+    # NumPy's own cast is five times slower, since it signals an underflow for each tiny weight.
+    halves = pa.array(values.clip(-6e4, 6e4).ravel()).cast(pa.float16(), safe=False)
+    return to_numpy(halves).astype(np.float32).reshape(values.shape)
 
 
 def offsets_of(lengths: Any) -> Array:

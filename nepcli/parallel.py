@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import cache
 from itertools import chain, islice
 from pathlib import Path
 from typing import TypeVar
@@ -65,8 +65,8 @@ def thread_map(function: Callable[[Item], Result], items: Iterable[Item], ahead:
     pool = ThreadPoolExecutor(min(workers, ahead))
     pending: deque[Future[Result]] = deque()
     try:
-        for future in map(partial(pool.submit, function), items):
-            pending.append(future)
+        for item in items:
+            pending.append(pool.submit(function, item))
             if len(pending) > ahead:
                 yield pending.popleft().result()
         while pending:

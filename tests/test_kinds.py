@@ -21,9 +21,10 @@ from helpers import (
 )
 from scipy import sparse
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
-from nepcli.models import hinge, knn
+from nepcli.models import knn, solver
 from nepcli.pipeline.calibration import Calibration, softmax
 
 CLASSICAL = ["linear", "svm", "logreg", "nb", "forest", "knn"]
@@ -207,15 +208,24 @@ def test_a_forest_with_a_loop_is_refused(trained):
 
 
 @pytest.mark.parametrize("copies", [1, 40])
-def test_the_solver_reaches_liblinears_optimum_even_on_identical_rows(copies):
+@pytest.mark.parametrize("intercept", [0, 0.3])
+@pytest.mark.parametrize(
+    ("loss", "peer"),
+    [(solver.squared_hinge, LinearSVC(C=0.5)), (solver.logistic, LogisticRegression(C=20, solver="liblinear"))],
+)
+def test_the_solver_reaches_liblinears_optimum_even_on_identical_rows(copies, intercept, loss, peer, monkeypatch):
+    monkeypatch.setattr(solver, "MOST_EPOCHS", 1000)
     rng = np.random.default_rng(0)
     rows = np.repeat(rng.random((200 // copies, 30)) ** 8, copies, axis=0).astype(np.float32)
     matrix = sparse.csr_array(rows / np.linalg.norm(rows, axis=1, keepdims=True))
     targets = rng.random((200, 2)) < 0.4
-    weights = hinge.solve(matrix, targets, np.full(targets.shape, 0.5), offset=0, seed=0, tolerance=1e-4)
+    problem = solver.Problem(loss, offset=0, intercept=intercept, tolerance=1e-4)
+    weights, bias = solver.solve(matrix, targets, np.full(targets.shape, peer.C), problem, seed=0)
+    peer.set_params(fit_intercept=bool(intercept), intercept_scaling=intercept or 1, dual=False, tol=1e-8)
     for label in range(2):
-        wanted = LinearSVC(C=0.5, fit_intercept=False, dual=False, tol=1e-8).fit(matrix, targets[:, label])
+        wanted = peer.fit(matrix, targets[:, label])
         assert weights[:, label] == pytest.approx(wanted.coef_[0], abs=0.01)
+        assert [bias[label]] == pytest.approx(np.ravel(wanted.intercept_), abs=0.01)
 
 
 def test_a_column_that_the_records_lack_or_misspell_is_never_imputed(trained):

@@ -13,8 +13,8 @@ M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8  # from glibc's mal
 
 def tune() -> None:
     gc.set_threshold(200_000)  # imports and records make many objects, and hardly a cycle
-    # OpenBLAS's idle threads would otherwise spin for a tenth of a second.
-    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
+    # nep spreads its work over threads itself. OpenBLAS's own would only spin beside them, and ignore --jobs.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     sys.meta_path.insert(0, Deferring("numpy.f2py", "numpy.testing"))  # scipy.sparse imports all of NumPy
     _reuse_freed_memory()
 

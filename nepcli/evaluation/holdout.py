@@ -12,7 +12,7 @@ from nepcli.evaluation.splits import join_groups, partition, spare_rare_labels
 from nepcli.features.copies import EMPTY, check_any_record, copy_groups, plain_tokens, representatives
 from nepcli.features.labels import Labels, label_keys
 from nepcli.streams import jsonl
-from nepcli.streams.records import NOTE, Record, RecordReader
+from nepcli.streams.records import NOTE, Record, RecordReader, keeping
 
 log = logging.getLogger(__name__)
 
@@ -47,9 +47,10 @@ def split(reader: RecordReader, plan: Plan) -> tuple[list[Record], list[Record]]
         if plan.group:
             group_key(record, plan.group)
 
-    records = reader.records(check)
+    records: list[Record] = []
+    hashes = plain_tokens(keeping(reader.batches(check), records)).hashes()
     reader.require_records()
-    hashes, labels = plain_tokens([records]).hashes(), Labels.from_values(r.get("label") for r in records)
+    labels = Labels.from_values(record.get("label") for record in records)
     kept, conflicts = representatives(copy_groups(hashes), labels)
     if extra := len(records) - int(kept.sum()):
         fate = "dropped" if plan.dedupe else "kept beside their twins (--dedupe drops them)"

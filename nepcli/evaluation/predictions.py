@@ -17,6 +17,7 @@ from nepcli.streams.records import Record, note_of
 log = logging.getLogger(__name__)
 
 FIELDS = frozenset(["pred", "score", "scores", "top", "why", "neighbors", "fold"])  # that a prediction may write
+SCORED_AT_ONCE = 1 << 16
 LEAST_PROBABILITY = 1e-7  # scores are written to six places, so a zero means "less than this"
 
 
@@ -106,6 +107,9 @@ class Tally:
         self._decided: list[int | list[int]] = []
         self._measures = {name: array("d") for name in ("confidence", "loss", "squared_error", "unseen")}
         self._unlabelled = 0
+        self._probabilities: list[float] = []
+        self._targets: list[bool] = []
+        self._scored_shape = (1, False)  # how many scores a row, and whether its label is a list
 
     def add(self, record: Record) -> bool:
         """Count a record that passed `check_prediction`, unless it is unlabelled."""
@@ -119,12 +123,24 @@ class Tally:
         if is_probability(score := record.get("score")):
             self._measures["confidence"].append(float(score or 0))
         if scores := record.get("scores"):
+            shape = (len(scores), type(label) is list)
+            if shape != self._scored_shape or len(self._probabilities) > SCORED_AT_ONCE:
+                self._score()
+                self._scored_shape = shape
             keys = label_keys(label)
-            targets = np.array([[label_key(name) in keys for name in scores]])
-            probabilities = np.array([list(map(float, scores.values()))])
-            for name, (value,) in score_errors(probabilities, targets, type(label) is list).items():
-                self._measures[name].append(value)
+            self._targets.extend([key in keys for key in map(label_key, scores)])
+            self._probabilities.extend(map(float, scores.values()))
         return True
+
+    def _score(self) -> None:
+        """Measure the rows of scores that have gathered, which are all of one shape."""
+        width, multilabel = self._scored_shape
+        probabilities, targets = np.array(self._probabilities, float), np.array(self._targets, bool)
+        for name, values in score_errors(
+            probabilities.reshape(-1, width), targets.reshape(-1, width), multilabel
+        ).items():
+            self._measures[name].extend(values.tolist())
+        self._probabilities, self._targets = [], []
 
     def finish(self, name: str, spelled: tuple[list[Label], Array] | None = None) -> Predictions:
         rows = len(self._truth)
@@ -137,6 +153,7 @@ class Tally:
             )
         if self._unlabelled:
             log.info(f"left out {self._unlabelled:,} rows without a label")
+        self._score()
         labels, places = spelled or self._table.finish()
         if any(isinstance(row, list) for rows in (self._truth, self._decided) for row in rows):
             truth, decided = indicator(self._truth, places), indicator(self._decided, places)

@@ -15,7 +15,7 @@ from nepcli.features.labels import Labels, label_keys
 from nepcli.streams import jsonl
 from nepcli.streams.records import NOTE, Record, RecordReader
 from nepcli.text.recipe import Recipe
-from nepcli.text.stages import BATCH_BYTES, RecipeFollower
+from nepcli.text.stages import RecipeFollower
 from nepcli.text.tokens import Tokens
 
 _NEVER_COLUMNS = {
@@ -103,7 +103,7 @@ class CorpusBuilder:
                 raise NepError(f"the record has {shorten(other)}, but the column is {shorten(name)}. Spell them alike.")
 
     def read(self, reader: RecordReader) -> Corpus:
-        corpus = self.build(reader.batches(self.check, BATCH_BYTES // 2))
+        corpus = self.build(reader.batches(self.check))
         self.finish(reader)
         return corpus
 

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import scipy.sparse as sp
 
-from nepcli.arrays import Array, Sparse, Strings, blocks, offsets_of, strings, to_numpy
+from nepcli.arrays import UNKNOWN, Array, Sparse, Strings, blocks, find, offsets_of, strings, to_numpy
 from nepcli.parallel import thread_map
 from nepcli.streams.archives import Arrays, compact, expect, string_arrays
 from nepcli.text.tokens import BLOCK_TOKENS, Tokens
@@ -22,7 +22,6 @@ from nepcli.text.tokens import BLOCK_TOKENS, Tokens
 GROUPS = {"word": ("word",), "prefix": ("prefix3", "prefix5"), "char": ("char",)}
 GRAM_SIZES = range(1, 6)
 GRAM_REACH = 40  # characters of a word that n-grams cover, so that a freak word stays cheap
-UNKNOWN = -1
 
 
 def _cut(words: Strings, group: str) -> tuple[Array, Strings]:
@@ -43,10 +42,6 @@ def _cut(words: Strings, group: str) -> tuple[Array, Strings]:
         more = lengths > 1
         rest, numbers, lengths = pc.utf8_slice_codeunits(rest.filter(more), 1), numbers[more], lengths[more] - 1
     return np.concatenate(sources), pa.concat_arrays(pieces)
-
-
-def _find(values: Strings | Array, table: Strings | Array) -> Array:
-    return to_numpy(pc.index_in(values, pa.array(table) if isinstance(table, np.ndarray) else table).fill_null(UNKNOWN))
 
 
 def _neighbours(tokens: Tokens, numbers: Array, base: int) -> Array:
@@ -117,7 +112,7 @@ class Vocabulary:
 
         def look_up(group: str) -> tuple[Array, Array]:
             sources, pieces = _cut(words, group)
-            found = _find(pieces, self.pieces[group])
+            found = find(pieces, self.pieces[group])
             return sources[found != UNKNOWN], found[found != UNKNOWN] + self.span(group).start
 
         nothing = np.zeros(0, np.int32)
@@ -128,10 +123,10 @@ class Vocabulary:
         """Each document's opening, with every token replaced by the bigram that it starts, or UNKNOWN."""
         window = self.pair_window if len(self.pairs) else 0
         offsets = tokens.offsets if window is None else offsets_of(np.minimum(tokens.lengths, window))
-        numbers = _find(tokens.words, self.pair_words)
+        numbers = find(tokens.words, self.pair_words)
 
         def look_up(rows: slice) -> Array:
-            return _find(_neighbours(tokens.take(rows).head(window), numbers, len(self.pair_words)), self.pairs)
+            return find(_neighbours(tokens.take(rows).head(window), numbers, len(self.pair_words)), self.pairs)
 
         # Each call builds a hash table of the pairs, so the blocks are large.
         found = thread_map(look_up, blocks(offsets, max(4 * len(self.pairs), 4 * BLOCK_TOKENS)))

@@ -1,15 +1,13 @@
-"""scikit-learn's linear classifiers. They are fitted there, and kept as plain weights."""
-
-import warnings
-from typing import Any
+"""The textbook linear classifiers, on the vectors as they are."""
 
 import numpy as np
 import scipy.sparse as sp
 
-from nepcli.arrays import Array, Sparse, halved
+from nepcli.arrays import Array, halved
 from nepcli.features.labels import check_size
+from nepcli.models import solver
 from nepcli.models.estimator import Fitted, Task
-from nepcli.models.linear import LOGITS_PER_MARGIN, LinearModel, load
+from nepcli.models.linear import LOGITS_PER_MARGIN, LinearModel, load, one_against_rest
 from nepcli.options import with_defaults
 
 __all__ = ["fit", "load"]
@@ -19,35 +17,21 @@ NEVER = -20.0  # the logit of a label that no training row has
 
 def fit(task: Task) -> Fitted:
     check_size(task.inputs.featurizer.width, task.targets.shape[1], "terms", "Lower --max-features.")
-    matrix, targets = task.inputs.matrix[task.rows], task.targets[task.rows]
     if task.kind == "nb":
-        settings, (weights, bias) = task.settings, _bayes(task, targets)
+        weights, bias = _bayes(task, task.targets[task.rows])
+        return Fitted(LinearModel(task.settings, halved(weights), bias.astype(np.float32)), [])
+    cost = 0.5 if task.kind == "svm" or task.inputs.featurizer.columns else 20.0
+    settings = with_defaults(task.settings, cost=cost, class_weight="soft")
+    rows = np.random.default_rng(task.seed).permutation(task.rows)
+    matrix, targets = task.inputs.matrix[rows], task.targets[rows]
+    share = float(targets.mean())
+    if task.kind == "svm":
+        loss, offset, scale = solver.squared_hinge, 2 * share - 1, LOGITS_PER_MARGIN
     else:
-        cost = 0.5 if task.kind == "svm" or task.inputs.featurizer.columns else 20.0
-        settings = with_defaults(task.settings, cost=cost, class_weight="soft")
-        weights, bias = _one_against_rest(task, matrix.astype(np.float64), targets, settings.cost)
-    return Fitted(LinearModel(settings, halved(weights), bias.astype(np.float32)), [])
-
-
-def _one_against_rest(task: Task, matrix: Sparse, targets: Array, cost: float | None) -> tuple[Array, Array]:
-    from sklearn.exceptions import ConvergenceWarning
-    from sklearn.linear_model import LogisticRegression
-    from sklearn.svm import LinearSVC
-
-    weights = np.zeros((matrix.shape[1], targets.shape[1]), np.float32)
-    bias = np.where(targets.any(0), -NEVER, NEVER)
-    dual = not task.inputs.featurizer.columns  # the dual solver is quick on text, and slow on dense numbers
-    # One at a time: liblinear shares its random generator between threads.
-    for label, weight in enumerate(task.class_weights()):
-        if 0 < targets[:, label].sum() < len(targets):
-            options: dict[str, Any] = {"class_weight": {True: float(weight), False: 1}, "random_state": task.seed}
-            options |= {"C": cost, "dual": dual, "tol": 0.1 if dual else 1e-4}
-            model = LinearSVC(**options) if task.kind == "svm" else LogisticRegression(solver="liblinear", **options)
-            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                model.fit(matrix, targets[:, label])
-            weights[:, label], bias[label] = model.coef_[0], model.intercept_[0]
-    scale = LOGITS_PER_MARGIN if task.kind == "svm" else 1
-    return weights * scale, bias * scale
+        loss, offset, scale = solver.logistic, float(np.log((share + 1e-6) / (1 - share + 1e-6))), 1
+    problem = solver.Problem(loss, offset, intercept=0.3, tolerance=0.01)
+    weights, bias = one_against_rest(task, matrix, targets, settings.cost or cost, problem)
+    return Fitted(LinearModel(settings, halved(weights * scale), bias * scale), [])
 
 
 def _bayes(task: Task, targets: Array) -> tuple[Array, Array]:

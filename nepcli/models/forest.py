@@ -77,8 +77,10 @@ def fit(task: Task) -> Fitted:
     labels, row_weights = targets.argmax(1), task.class_weights(settings.class_weight or "")[targets.argmax(1)]
     terms = task.inputs.bag.shape[1]
     used = np.concatenate([_telling_terms(task.inputs.bag[task.rows], targets), np.arange(terms, matrix.shape[1])])
-    # A table has few columns, and a split that tried only the root of their number would often find none of use.
-    shape = {"min_samples_leaf": 2} if terms else {"min_samples_leaf": 3, "max_features": 0.5}
+    # Among telling terms, trying four a split is more accurate than the usual root of their number, and four
+    # times as quick. But a column would then seldom be met, and a table has so few that half must be tried.
+    tried = 0.5 if not terms else "sqrt" if task.inputs.columns.size else min(4, len(used))
+    shape = {"min_samples_leaf": 2 if terms else 3, "max_features": tried}
     drawn = min(len(labels), MOST_ROWS)
     model = RandomForestClassifier(
         settings.trees, **shape, max_samples=drawn, n_jobs=parallel.jobs(), random_state=task.seed

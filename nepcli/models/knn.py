@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from nepcli.arrays import Array, Sparse, Strings, halved, scale_to_unit_rows, strings
+from nepcli.arrays import Array, Sparse, Strings, blocks, halved, offsets_of, run_sums, scale_to_unit_rows, strings
 from nepcli.features.corpus import read_id
 from nepcli.features.featurizer import Featurizer, Inputs
 from nepcli.features.labels import Label
@@ -21,8 +21,9 @@ from nepcli.parallel import thread_map
 from nepcli.streams.archives import Arrays, compact, expect, string_arrays
 
 BLOCK_CELLS = 1 << 22  # similarities that a thread holds at once
-COMMON_SHARE = 0.04  # terms in more documents than this go through a dense product
+COMMON_SHARE = 0.1  # terms in more documents than this go through a dense product
 MOST_COMMON_CELLS = 1 << 25
+PLACES = 5  # to which similarities are rounded
 EMPHASIS_POWER = 0.4
 SIZE_POWER = 0.35  # a large label has more neighbours to offer, but is also likelier
 
@@ -65,10 +66,10 @@ class Neighbors:
 
         def search(start: int) -> tuple[Array, Array]:
             block = queries[start : start + step]
-            similarities = block[:, common].toarray() @ dense + (block[:, rare] @ sparse).toarray()
-            # Rounded, and ranked by row on a tie, so that neither the batch nor the processor picks the neighbours.
-            found = [_highest(row, count) for row in similarities.round(5)]
-            return np.array(found), np.take_along_axis(similarities, np.array(found), 1).round(5)
+            similarities = block[:, common].toarray() @ dense
+            _add_product(similarities, block[:, rare], sparse)
+            found = np.array([_highest(row, count) for row in similarities])
+            return found, np.take_along_axis(similarities, found, 1).round(PLACES)
 
         return thread_map(search, range(0, len(inputs), step))
 
@@ -127,12 +128,24 @@ class Neighbors:
         }
 
 
+def _add_product(totals: Array, left: Sparse, right: Sparse) -> None:
+    """`totals += left @ right`. The product is nearly dense, so its parts are added where they belong, and
+    never gathered into a sparse matrix first."""
+    for rows in blocks(offsets_of(run_sums(np.diff(right.indptr)[left.indices], left.indptr)), 1 << 18):
+        offsets = left.indptr[rows.start : rows.stop + 1]
+        parts = right[left.indices[offsets[0] : offsets[-1]]]
+        parts.data *= np.repeat(left.data[offsets[0] : offsets[-1]], np.diff(parts.indptr))
+        summed = (parts.data, parts.indices, parts.indptr[offsets - offsets[0]])
+        totals[rows] += sp.csr_array(summed, totals[rows].shape).toarray()
+
+
 def _highest(values: Array, count: int) -> Array:
-    """The places of the highest values, best first."""
+    """The places of the highest values, best first. They are rounded, and ranked by place on a tie, so that
+    neither the batch nor the processor picks them."""
     # The best of a sample bounds the best of all from below, and leaves few candidates to sort.
     sample = values[:: max(1, int((len(values) / count) ** 0.5))]
-    candidates = np.flatnonzero(values >= np.partition(sample, -count)[-count])
-    return candidates[np.argsort(-values[candidates], kind="stable")[:count]]
+    candidates = np.flatnonzero(values >= np.partition(sample, -count)[-count] - 2 * 10**-PLACES)
+    return candidates[np.argsort(-values[candidates].round(PLACES), kind="stable")[:count]]
 
 
 def fit(task: Task) -> Fitted:

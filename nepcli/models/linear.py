@@ -1,15 +1,15 @@
 """The default model: a linear SVM on terms weighed by how well they tell labels apart, leaning on
 naive Bayes when the documents are short. Other linear kinds share its estimator."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.sparse as sp
 
-from nepcli.arrays import Array, Sparse, blocks, halved, owners, scale_to_unit_rows
+from nepcli.arrays import Array, Sparse, blocks, halved, offsets_of, owners, scale_to_unit_rows
 from nepcli.features.featurizer import SHORT_DOCUMENT, Featurizer, Inputs
 from nepcli.features.labels import check_size
-from nepcli.models import hinge
+from nepcli.models import solver
 from nepcli.models.estimator import Fitted, Task
 from nepcli.models.settings import TrainSettings
 from nepcli.options import with_defaults
@@ -73,22 +73,25 @@ def fit(task: Task) -> Fitted:
         emphasis = halved(emphasis * task.inputs.featurizer.idf**-0.35)
     matrix = emphasise(bag, emphasis, columns)
 
-    # Scores start from "no" as far as most labels are, which serves text as an intercept.
-    offset = float(2 * targets.mean() - 1)
-    by_label = task.class_weights()
-    costs = np.where(targets, by_label, 1) if task.multilabel else by_label[targets.argmax(1), None]
-    costs = costs * (settings.cost or cost)
-    tolerance = hinge.TOLERANCE
-    if columns.size:  # dense inputs need a real intercept, and a closer solution
-        matrix, tolerance = sp.hstack([matrix, sp.csr_array(np.ones((len(rows), 1), np.float32))], format="csr"), 0.005
-    weights = hinge.solve(matrix, targets, costs, offset, task.seed, tolerance, lambda: task.watch.expired)
-    bias = np.full(labels, offset, np.float32)
-    if columns.size:
-        weights, bias = weights[:-1], bias + weights[-1]
-    elif not task.multilabel:
+    # Scores start from "no" as far as most labels are, which serves text nearly as well as an intercept, in
+    # fewer epochs. Solving more closely does not classify better.
+    problem = solver.Problem(solver.squared_hinge, float(2 * targets.mean() - 1), intercept=0, tolerance=0.06)
+    weights, bias = one_against_rest(task, matrix, targets, settings.cost or cost, problem)
+    if not columns.size and not task.multilabel:
         _lean_on_bayes(weights, matrix, targets, mean_length)
     weights *= LOGITS_PER_MARGIN
     return Fitted(LinearModel(settings, halved(weights), bias * LOGITS_PER_MARGIN, emphasis), [])
+
+
+def one_against_rest(
+    task: Task, matrix: Sparse, targets: Array, cost: float, problem: solver.Problem
+) -> tuple[Array, Array]:
+    """Weights and biases, from shuffled rows."""
+    by_label = task.class_weights()
+    costs = cost * (np.where(targets, by_label, 1) if task.multilabel else by_label[targets.argmax(1), None])
+    if task.inputs.columns.size:  # dense inputs need a free intercept, and a closer solution
+        problem = replace(problem, intercept=1, tolerance=0.005)
+    return solver.solve(matrix, targets, costs, problem, task.seed, lambda: task.watch.expired)
 
 
 def _default_cost(task: Task, has_articles: bool) -> float:
@@ -108,20 +111,17 @@ def term_emphasis(bag: Sparse, targets: Array, power: float = 0.2) -> Array:
     """More for a term that keeps to a few labels than for one spread over all, and none for one
     that these rows lack, so that held-out rows are scored just as new documents will be."""
     labels = targets.shape[1]
-    shares = np.zeros((bag.shape[1], labels), np.float32)
-    for rows in blocks(bag.indptr, 1 << 23):  # a second copy of a large matrix would set the peak of memory
-        offsets = bag.indptr[rows.start : rows.stop + 1]
-        terms = bag.indices[offsets[0] : offsets[-1]]
-        presence = sp.csc_array(
-            (np.ones(len(terms), np.float32), terms, offsets - offsets[0]), (bag.shape[1], len(offsets) - 1)
-        )
-        shares += presence @ targets[rows].astype(np.float32)
-    seen = np.einsum("ij->i", shares) > 0
-    totals = np.einsum("ij->j", shares) + 1
+    shares = np.zeros((labels, bag.shape[1]), np.float32)
+    for counts, has_label in zip(shares, targets.T, strict=True):  # a label at a time, so that its counts stay cached
+        rows = np.flatnonzero(has_label)
+        for part in blocks(offsets_of(bag.indptr[rows + 1] - bag.indptr[rows]), 1 << 19):
+            np.add.at(counts, bag[rows[part]].indices, np.float32(1))
+    seen = shares.any(0)
+    totals = shares.sum(1, keepdims=True) + 1
     shares *= totals.mean() / totals  # as if the labels were of one size
     shares += 0.5
-    shares /= np.einsum("ij->i", shares)[:, None]
-    information = np.log(labels) + np.einsum("ij,ij->i", shares, np.log(shares))
+    shares /= shares.sum(0)
+    information = np.log(labels) + sum(share * np.log(share) for share in shares)
     return halved(seen * (information.clip(0) + 0.02) ** power)
 
 

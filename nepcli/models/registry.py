@@ -1,6 +1,7 @@
 """Every kind of model: where it lives and which settings it takes. Importing this costs nothing."""
 
 import importlib
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -20,6 +21,7 @@ class Kind:
     refits: bool = True  # cheap enough to be fitted again on every labelled row
     folds: bool = True  # and, on a small corpus, once a fold as well
     threads: bool = False  # those fits may run side by side without changing their results
+    most_held: float = math.inf  # validation rows by default, where each costs a pass over the corpus
 
     @property
     def family(self) -> "Family":
@@ -40,11 +42,11 @@ _RECURRENT = (*_SEQUENCE, "bidirectional", "conv")
 
 KINDS = {
     "linear": Kind("linear", ("cost", "class_weight", "max_time"), threads=True),
-    "svm": Kind("classical", ("cost", "class_weight")),
-    "logreg": Kind("classical", ("cost", "class_weight")),
+    "svm": Kind("classical", ("cost", "class_weight"), threads=True),
+    "logreg": Kind("classical", ("cost", "class_weight"), threads=True),
     "nb": Kind("classical", (), multilabel=False),
     "forest": Kind("forest", ("trees", "class_weight"), multilabel=False, folds=False),
-    "knn": Kind("knn", ("neighbors", "vote"), multilabel=False),
+    "knn": Kind("knn", ("neighbors", "vote"), multilabel=False, most_held=5_000),
     "mlp": _network(),
     "rnn": _network(*_RECURRENT),
     "lstm": _network(*_RECURRENT),

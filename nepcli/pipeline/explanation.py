@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from nepcli.arrays import Array, Sparse, blocks, offsets_of, owners, positions
+from nepcli.arrays import Array, Sparse, blocks, find, offsets_of, owners, positions
 from nepcli.features.featurizer import Inputs
 from nepcli.models.knn import Neighbors
 from nepcli.models.linear import LinearModel
+from nepcli.parallel import thread_map
 from nepcli.pipeline.calibration import TINY
 from nepcli.pipeline.classifier import Classifier
 from nepcli.pipeline.decisions import Answers
@@ -42,19 +43,23 @@ def _token_parts(inputs: Inputs, term_parts: Sparse) -> Array:
     """Share each term's part of a score among the tokens that gave rise to it, a bigram's between its two."""
     vocabulary, tokens = inputs.featurizer.vocabulary, inputs.words.tokens
     pairs = vocabulary.pairs_at(tokens)
-    effects = []
-    for rows in blocks(tokens.offsets, 1 << 16):
-        block, starts = tokens.take(rows), pairs.take(rows)
+    terms_of_words = inputs.words.terms
+
+    def share_out(rows: slice) -> Array:
+        block, starts, parts = tokens.take(rows), pairs.take(rows), term_parts[rows]
         found = starts.ids >= 0
         first = (np.repeat(block.offsets[:-1], starts.lengths) + positions(starts.offsets))[found]
         bigrams = starts.ids[found] + vocabulary.span("bigram").start
-        pieces = inputs.words.terms[block.ids].tocoo()
-        places, terms = np.concatenate([pieces.row, first, first + 1]), np.concatenate([pieces.col, bigrams, bigrams])
-        documents = owners(block.offsets)[places]
-        cells, cell, sharers = np.unique(documents * np.int64(len(vocabulary)) + terms, False, True, True)
-        parts = term_parts[rows].sorted_indices()[*np.divmod(cells, len(vocabulary))] if len(cells) else np.zeros(0)
-        effects.append(np.bincount(places, (parts / sharers)[cell], len(block.ids)))
-    return np.concatenate(effects)
+        pieces = terms_of_words[block.ids]
+        places = np.concatenate([owners(pieces.indptr), first, first + 1])
+        terms = np.concatenate([pieces.indices, bigrams, bigrams])
+        height = np.int64(len(block))
+        # Numbered from 1, which leaves 0 for a term without a part.
+        cells = 1 + find(terms * height + owners(block.offsets)[places], parts.indices * height + owners(parts.indptr))
+        shares = np.append(0, parts.data) / np.bincount(cells, None, parts.nnz + 1).clip(1)
+        return np.bincount(places, shares[cells], len(block.ids))
+
+    return np.concatenate(list(thread_map(share_out, blocks(tokens.offsets, 1 << 15))))
 
 
 def _occlusion_effects(classifier: Classifier, inputs: Inputs, labels: Array) -> Array:
@@ -82,18 +87,17 @@ def _occlusion_effects(classifier: Classifier, inputs: Inputs, labels: Array) ->
 
 
 def _strongest(tokens: Tokens, effects: Array, count: int) -> list[list[dict[str, Any]]]:
-    totals = sp.csr_array(
-        (effects * tokens.is_word[tokens.ids], tokens.ids.copy(), tokens.offsets.copy()),
-        (len(tokens), len(tokens.words)),
-    )
-    totals.sum_duplicates()
-    order = np.lexsort((-totals.data, owners(totals.indptr)))
-    chosen = (positions(totals.indptr) < count) & (totals.data[order] > 5e-5)
-    words, weights = (
-        tokens.words.take(totals.indices[order[chosen]]).to_pylist(),
-        totals.data[order[chosen]].round(4).tolist(),
-    )
+    each_token = (effects * tokens.is_word[tokens.ids], tokens.ids, tokens.offsets)
+    # A product adds up a word's tokens without sorting them.
+    totals = sp.csr_array(each_token, (len(tokens), len(tokens.words))) @ sp.eye_array(len(tokens.words), format="csr")
     reasons: list[list[dict[str, Any]]] = [[] for _ in range(len(tokens))]
-    for row, word, weight in zip(owners(totals.indptr)[chosen].tolist(), words, weights, strict=True):
+    documents, weights = owners(totals.indptr), totals.data
+    order = np.flatnonzero(weights > 5e-5)[::-1]
+    # By document, then strongest first, then as they come in it. Positive floats rank as their bits do.
+    keys = (documents[order].astype(np.int64) << 32) - weights[order].astype(np.float32).view(np.int32)
+    order = order[np.argsort(keys, kind="stable")]
+    chosen = order[positions(offsets_of(np.bincount(documents[order]))) < count]
+    words = tokens.words.take(totals.indices[chosen]).to_pylist()
+    for row, word, weight in zip(documents[chosen].tolist(), words, weights[chosen].round(4).tolist(), strict=True):
         reasons[row].append({"word": word, "weight": weight})
     return reasons

@@ -86,6 +86,8 @@ def _unstemmed(records: list[Record], inputs: Inputs) -> Tokens:
     if not recipe.tokenize.stem or not any(texts[0]):
         return tokens
     whole = analyse(texts, replace(recipe, tokenize=replace(recipe.tokenize, stem=False)))
+    if not len(featurizer.stop_words):
+        return whole
     stems = analyse(texts, recipe)
     return whole.keep(~stems.is_among(featurizer.stop_words.to_pylist())[stems.ids])
 

@@ -112,7 +112,8 @@ def validation_folds(corpus: Corpus, settings: TrainSettings) -> list[Array]:
     targets, labelled = corpus.labels.matrix, np.flatnonzero(corpus.labels.labelled)
     is_cheap = is_small(corpus.labels) and all(KINDS[kind].folds for kind in settings.kinds)
     in_turn = is_cheap and settings.validation_size is None
-    size = VALIDATION_SIZE if settings.validation_size is None else settings.validation_size
+    usual = min(VALIDATION_SIZE, *(KINDS[kind].most_held / len(labelled) for kind in settings.kinds))
+    size = usual if settings.validation_size is None else settings.validation_size
     shares = [1 / FOLDS] * FOLDS if in_turn else [1 - size, size]
     copies = corpus.copies[labelled]
     parts = partition(corpus.labels.strata[labelled], copies, shares, settings.seed or 0)

@@ -36,10 +36,14 @@ def decode(data: bytes) -> Any:
     except RecursionError:
         raise _too_deep() from None
     # Searching for one byte is far quicker than counting or walking, and most records are flat.
-    may_nest = b"[" in data or data.count(b"{", 0, data.rfind(b"{")) >= limits.JSON_DEPTH
-    if may_nest and data.count(b"[") + data.count(b"{") > limits.JSON_DEPTH:
+    if (data.rfind(b"{") > 0 or b"[" in data) and _inner(b"{", data) + _inner(b"[", data) >= limits.JSON_DEPTH:
         _check_depth(value)
     return value
+
+
+def _inner(bracket: bytes, data: bytes) -> int:
+    """How many stand after the first byte."""
+    return data.count(bracket, data.find(bracket, 1), data.rfind(bracket) + 1)
 
 
 def _as_strict_json(data: bytes) -> bytes:

@@ -5,7 +5,7 @@ import logging
 import shlex
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, takewhile
+from itertools import chain, islice, takewhile
 from typing import Any, TypeAlias, TypeVar
 
 from nepcli.errors import BadRecord, NepError, UsageError, shorten
@@ -24,6 +24,7 @@ NOTE = "_nep"  # the field in which stages note what they did
 BLOCK_BYTES = 2 << 20  # small enough to stay in the processor's cache
 BATCHES_AHEAD = 2  # a third of the work on a batch needs the interpreter, so more would only take memory
 MOST_IN_BATCH = 10_000  # short records take far more memory than their bytes
+MOST_WRITTEN = 1_000  # records at a time, so that their bytes are never all held beside them
 USUAL_TEXT_NAMES = (
     "text", "content", "body", "article", "news", "document", "sentence", "paragraph", "paras",
     "review", "comment", "message", "tweet", "description", "headline", "headlines", "title",
@@ -65,7 +66,7 @@ class RecordReader:
         self.sources = sources
         self._faults = Faults(skip_bad)
 
-    def batches(self, check: Check, size: int = BLOCK_BYTES) -> Iterator[list[Record]]:
+    def batches(self, check: Check, size: int = 3 * BLOCK_BYTES) -> Iterator[list[Record]]:
         """Batches of about `size` bytes, or less when the producer pauses.
 
         `check` sees each record, and raises BadRecord for one that may be skipped, or any other
@@ -220,5 +221,19 @@ def set_aside(record: Record, name: str) -> None:
     record[other] = record.pop(name)
 
 
+def keeping(batches: Iterable[list[Record]], kept: list[Record]) -> Iterator[list[Record]]:
+    """Pass batches on, and then keep their records for writing. A text that Arrow has read holds two copies
+    of itself, so it is kept as JSON."""
+    for batch in batches:
+        yield batch
+        for record in batch:
+            if "text" in record:
+                # Copied, since the encoder leaves a third of its buffer spare.
+                record["text"] = jsonl.Encoded(memoryview(jsonl.encode(record["text"])).tobytes())
+        kept += batch
+
+
 def write_records(sink: Sink, records: Iterable[Record]) -> None:
-    sink.write(jsonl.encode_lines(records))
+    rest = iter(records)
+    while part := list(islice(rest, MOST_WRITTEN)):
+        sink.write(jsonl.encode_lines(part))

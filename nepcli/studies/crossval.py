@@ -18,7 +18,7 @@ from nepcli.models.estimator import Watch
 from nepcli.models.settings import TrainSettings
 from nepcli.pipeline.prediction import Request, annotate, answer_fields
 from nepcli.pipeline.training import check_labels, train
-from nepcli.streams.records import Record, RecordReader
+from nepcli.streams.records import Record, RecordReader, keeping
 
 log = logging.getLogger(__name__)
 
@@ -45,9 +45,9 @@ def read_rows(reader: RecordReader, features: FeatureSettings, group: str | None
             group_key(record, group)
         builder.check(record)
 
-    records = reader.records(check)
+    records: list[Record] = []
+    corpus = builder.build(keeping(reader.batches(check), records))
     builder.finish(reader)
-    corpus = builder.build([records])
     groups = group_numbers([group_key(record, group) for record in records]) if group else corpus.copies
     return Rows(records, corpus, features, groups)
 

@@ -23,12 +23,13 @@ class Material:
     def __init__(self, reader: RecordReader, test: RecordReader | None, first: Preparation) -> None:
         self._reader, self._test = reader, test
         self._vectors: Vectors | None = None
+        self._packed = b""  # those vectors' bytes
         self._records: list[Record] = []
         self._noted = Recipe()
         self._last: tuple[object, Corpus] | None = None
         if reader.sources.first.is_archive:
             self._vectors = Vectors.open(reader)
-            content = pack(self._vectors)
+            content = self._packed = pack(self._vectors)
         else:
             builder = CorpusBuilder.fresh(first.features.columns)
             self._records = reader.records(builder.check)
@@ -41,7 +42,9 @@ class Material:
         )
         if test and not any(label_keys(record.get("label")) for record in self._test_records):
             raise NepError(f'{test.sources.first.name}: no record has a "label" to be tested against.')
-        self.digest = hashlib.sha256(content + jsonl.encode(self._test_records)).hexdigest()
+        digest = hashlib.sha256(content)
+        digest.update(jsonl.encode(self._test_records))
+        self.digest = digest.hexdigest()
 
     def recipe(self, preparation: Preparation) -> Recipe | None:
         """None if the run leaves both text stages as the records have them."""
@@ -77,7 +80,7 @@ class Material:
         if self._test:
             corpus = _build(featurizer.builder("the run", labelled=True), self._test_records, self._test)
             test = np.frombuffer(pack(Vectors(corpus, featurizer.transform(corpus), features)), np.uint8)
-        return np.frombuffer(pack(vectors), np.uint8), test
+        return np.frombuffer(self._packed if vectors is self._vectors else pack(vectors), np.uint8), test
 
 
 def _build(builder: CorpusBuilder, records: list[Record], reader: RecordReader) -> Corpus:

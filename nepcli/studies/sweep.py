@@ -46,6 +46,7 @@ class Sweep:
         self._best: Run | None = None
         self.best_model: bytes | None = None
         self._terms = self._set_terms()
+        self._folds = hashlib.sha256(b"|".join(fold.tobytes() for fold in self._terms.folds)).hexdigest()
 
     def _set_terms(self) -> Terms:
         plan, first = self._plan, self._plan.runs[0]
@@ -64,12 +65,11 @@ class Sweep:
 
     def _key(self, run: Run) -> str:
         """Names all that a result depends on, so that no stale one is resumed."""
-        folds = hashlib.sha256(b"|".join(fold.tobytes() for fold in self._terms.folds)).hexdigest()
         vectors = (
             run.train.embeddings and os.path.exists(run.train.embeddings) and os.stat(run.train.embeddings).st_mtime_ns
         )
         recipe = self._material.recipe(run.preparation)
-        parts = [__version__, self._material.digest, folds, run.settings, recipe, vectors, self._plan.positive]
+        parts = [__version__, self._material.digest, self._folds, run.settings, recipe, vectors, self._plan.positive]
         return "run-" + hashlib.sha256(jsonl.encode(parts)).hexdigest()[:16]
 
     def run(self) -> bool:
