@@ -1,6 +1,6 @@
 """Names for array types, and the few helpers on ragged arrays that several packages share."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 from typing import Any, TypeAlias
 
@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from nepcli.imports import refusing
+from nepcli.parallel import Item, thread_map
 
 Array: TypeAlias = NDArray[Any]
 Sparse: TypeAlias = Any  # scipy.sparse.csr_array, which has no type stubs
@@ -40,7 +41,9 @@ def to_numpy(values: Any) -> Array:
 
 
 def find(values: Strings | Array, table: Strings | Array) -> Array:
-    """Each value's place in the table, or UNKNOWN."""
+    """Each value's place in a table of distinct ones, or UNKNOWN."""
+    if values is table:  # as a corpus's words are, until its vocabulary is pruned
+        return np.arange(len(table), dtype=np.int32)
     return to_numpy(pc.index_in(values, pa.array(table) if isinstance(table, np.ndarray) else table).fill_null(UNKNOWN))
 
 
@@ -62,6 +65,11 @@ def halved(values: Array) -> Array:
     # NumPy's own cast is five times slower, since it signals an underflow for each tiny weight.
     halves = pa.array(values.clip(-6e4, 6e4).ravel()).cast(pa.float16(), safe=False)
     return to_numpy(halves).astype(np.float32).reshape(values.shape)
+
+
+def joined_map(function: Callable[[Item], Array], items: Iterable[Item]) -> Array:
+    """The function's arrays for one item or more, made on threads and put end to end."""
+    return np.concatenate(list(thread_map(function, items)))
 
 
 def offsets_of(lengths: Any) -> Array:

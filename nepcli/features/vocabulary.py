@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import scipy.sparse as sp
 
-from nepcli.arrays import UNKNOWN, Array, Sparse, Strings, blocks, find, offsets_of, strings, to_numpy
+from nepcli.arrays import UNKNOWN, Array, Sparse, Strings, blocks, find, joined_map, offsets_of, strings, to_numpy
 from nepcli.parallel import thread_map
 from nepcli.streams.archives import Arrays, compact, expect, string_arrays
 from nepcli.text.tokens import BLOCK_TOKENS, Tokens
@@ -76,9 +76,10 @@ class Vocabulary:
     def gather(cls, tokens: Tokens, kinds: tuple[str, ...], window: int | None, least: int) -> "Vocabulary":
         """All pieces, and the bigrams seen `least` times. Rarer ones are legion, and could not be kept."""
         groups = [group for kind in GROUPS if kind in kinds for group in GROUPS[kind]]
-        pieces = thread_map(lambda group: _cut(tokens.words, group)[1].unique(), groups)
+        words = tokens.words
+        pieces = thread_map(lambda group: words if group == "word" else _cut(words, group)[1].unique(), groups)
         pairs = _frequent_pairs(tokens, window, least) if "bigram" in kinds else np.zeros(0, np.int64)
-        return cls(dict(zip(groups, pieces, strict=True)), tokens.words, pairs, window)
+        return cls(dict(zip(groups, pieces, strict=True)), words, pairs, window)
 
     def __len__(self) -> int:
         return sum(self.sizes.values())
@@ -129,8 +130,7 @@ class Vocabulary:
             return find(_neighbours(tokens.take(rows).head(window), numbers, len(self.pair_words)), self.pairs)
 
         # Each call builds a hash table of the pairs, so the blocks are large.
-        found = thread_map(look_up, blocks(offsets, max(4 * len(self.pairs), 4 * BLOCK_TOKENS)))
-        return Tokens(None, np.concatenate(list(found)), offsets)
+        return Tokens(None, joined_map(look_up, blocks(offsets, max(4 * len(self.pairs), 4 * BLOCK_TOKENS))), offsets)
 
     def count(self, tokens: Tokens, terms_of_words: Sparse) -> Iterator[Sparse]:
         """Documents by terms, in blocks of rows."""

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from nepcli import parallel
-from nepcli.arrays import Array, Sparse, offsets_of
+from nepcli.arrays import Array, Sparse, joined_map, offsets_of
 from nepcli.features.featurizer import Featurizer, Inputs
 from nepcli.features.vectors import load_matrix
 from nepcli.models.estimator import Fitted, Task
@@ -36,10 +36,10 @@ class Forest:
     def scores(self, inputs: Inputs) -> Array:
         matrix = inputs.matrix[:, self.used]
         step = max(1, BLOCK_CELLS // max(len(self.used), 4 * len(self.roots)))
-        votes = parallel.thread_map(
+        votes = joined_map(
             lambda start: self._votes(matrix[start : start + step].toarray()), range(0, len(inputs), step)
         )
-        scores: Array = np.log(np.concatenate(list(votes)) + 0.01 / self.shares.shape[1])
+        scores: Array = np.log(votes + 0.01 / self.shares.shape[1])
         return scores
 
     def _votes(self, rows: Array) -> Array:

@@ -5,11 +5,10 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from nepcli.arrays import Array, Sparse, blocks, find, offsets_of, owners, positions
+from nepcli.arrays import Array, Sparse, blocks, find, joined_map, offsets_of, owners, positions
 from nepcli.features.featurizer import Inputs
 from nepcli.models.knn import Neighbors
 from nepcli.models.linear import LinearModel
-from nepcli.parallel import thread_map
 from nepcli.pipeline.calibration import TINY
 from nepcli.pipeline.classifier import Classifier
 from nepcli.pipeline.decisions import Answers
@@ -59,7 +58,7 @@ def _token_parts(inputs: Inputs, term_parts: Sparse) -> Array:
         shares = np.append(0, parts.data) / np.bincount(cells, None, parts.nnz + 1).clip(1)
         return np.bincount(places, shares[cells], len(block.ids))
 
-    return np.concatenate(list(thread_map(share_out, blocks(tokens.offsets, 1 << 15))))
+    return joined_map(share_out, blocks(tokens.offsets, 1 << 15))
 
 
 def _occlusion_effects(classifier: Classifier, inputs: Inputs, labels: Array) -> Array:

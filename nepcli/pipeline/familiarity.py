@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nepcli.arrays import Array, owners
+from nepcli.arrays import Array, joined_map, owners
 from nepcli.features.featurizer import Inputs
 from nepcli.pipeline.calibration import Calibration
 from nepcli.text.tokens import NO_SCRIPT, PUNCTUATION, Tokens
@@ -22,7 +22,7 @@ def _script_counts(tokens: Tokens) -> tuple[list[str], Array]:
         cells = owners(block.offsets).astype(np.int64) * len(names) + scripts[block.ids]
         return np.bincount(cells, None, len(block) * len(names)).reshape(len(block), len(names))[:, lettered]
 
-    return [names[number] for number in lettered], np.concatenate([count(block) for block in tokens.blocks()])
+    return [names[number] for number in lettered], joined_map(count, tokens.blocks())
 
 
 def _learnt_scripts(tokens: Tokens, targets: Array) -> dict[str, float]:

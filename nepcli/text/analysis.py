@@ -1,12 +1,14 @@
 """Raw text to clean text, and to words. Filters, training and prediction all come through here."""
 
 from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 from unicodedata import ucd_3_2_0
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
-from nepcli.arrays import Strings, blocks, changed_where, offsets_of, strings, to_numpy
+from nepcli.arrays import Strings, blocks, changed_where, offsets_of, run_sums, strings, to_numpy
 from nepcli.parallel import thread_map
 from nepcli.text import markup, spelling
 from nepcli.text.recipe import Cleaning, Recipe
@@ -73,11 +75,14 @@ def _chunks(batches: Iterable[Sequence[str]], cleaning: Cleaning) -> Tokens:
 def _rewrite(chunks: Tokens, rule: Callable[[Strings], Strings]) -> Tokens:
     """Apply a rule to each distinct chunk. Spaces in what it gives part tokens."""
 
-    def apply(start: int) -> Tokens:
-        parts = Tokens.from_lists(pc.ascii_split_whitespace(rule(chunks.words[start : start + SLICE_WORDS])))
-        return parts.keep(~parts.is_among([""])[parts.ids]).trimmed()
+    def apply(start: int) -> Any:
+        parts = pc.ascii_split_whitespace(rule(chunks.words[start : start + SLICE_WORDS]))
+        filled = to_numpy(pc.binary_length(parts.values)) > 0
+        offsets = offsets_of(run_sums(filled, to_numpy(parts.offsets), np.int64))
+        return pa.LargeListArray.from_arrays(offsets, parts.values.filter(filled))
 
-    return chunks.rewrite(Tokens.concatenate(thread_map(apply, range(0, len(chunks.words), SLICE_WORDS))))
+    slices = thread_map(apply, range(0, max(len(chunks.words), 1), SLICE_WORDS))
+    return chunks.rewrite(Tokens.from_lists(pa.concat_arrays(list(slices))))
 
 
 def _part(chunks: Strings) -> Strings:

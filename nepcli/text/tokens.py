@@ -19,6 +19,7 @@ from nepcli.arrays import (
     Strings,
     blocks,
     changed_where,
+    joined_map,
     offsets_of,
     positions,
     run_sums,
@@ -162,8 +163,8 @@ class Tokens:
         """A 64-bit hash of each document's words, the same in any corpus and release. 0 when empty."""
         starts = range(0, len(self.words) + 1, BLOCK_TOKENS // 16)
         tables = (self.words[start : start + starts.step] for start in starts)
-        per_word = np.concatenate([_hash_runs(*string_parts(table)) for table in tables])
-        return np.concatenate([_hash_runs(per_word[block.ids], block.offsets) for block in self.blocks()])
+        per_word = joined_map(lambda table: _hash_runs(*string_parts(table)), tables)
+        return joined_map(lambda block: _hash_runs(per_word[block.ids], block.offsets), self.blocks())
 
 
 def _script(character: str) -> str:
