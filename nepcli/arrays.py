@@ -44,7 +44,14 @@ def find(values: Strings | Array, table: Strings | Array) -> Array:
     """Each value's place in a table of distinct ones, or UNKNOWN."""
     if values is table:  # as a corpus's words are, until its vocabulary is pruned
         return np.arange(len(table), dtype=np.int32)
-    return to_numpy(pc.index_in(values, pa.array(table) if isinstance(table, np.ndarray) else table).fill_null(UNKNOWN))
+    values, table = (pa.array(side) if isinstance(side, np.ndarray) else side for side in (values, table))
+    if len(table) <= len(values):
+        return to_numpy(pc.index_in(values, table).fill_null(UNKNOWN))
+    # Arrow hashes the table afresh on every call, which is the cost, so the smaller side plays the table.
+    distinct = values.dictionary_encode()
+    places = np.full(len(distinct.dictionary) + 1, UNKNOWN, np.int32)  # the spare last one takes what is not asked for
+    places[find(table, distinct.dictionary)] = np.arange(len(table), dtype=np.int32)
+    return places[to_numpy(distinct.indices)]
 
 
 def with_bytes(values: Strings, mark: Callable[[Array], Array]) -> Any:
