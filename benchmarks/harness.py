@@ -2,7 +2,9 @@
 
 import gzip
 import json
+import math
 import os
+import re
 import shlex
 import shutil
 import statistics
@@ -16,6 +18,9 @@ from typing import Any
 
 PEERS = f"{shlex.quote(sys.executable)} {shlex.quote(str(Path(__file__).with_name('peers.py').resolve()))}"
 ENVIRONMENT = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+PATIENCE = 40  # seconds in a race after which a contestant is not run again
+PEER_LIMIT = 120  # seconds after which a peer is stopped, in the tables by size
+TIMED_OUT = 124  # the status of `timeout`
 
 
 @dataclass(frozen=True)
@@ -24,6 +29,8 @@ class Cost:
     megabytes: int  # the peak of the largest process
 
     def __str__(self) -> str:
+        if self.seconds == math.inf:
+            return f"over {PEER_LIMIT} s"
         return f"{self.seconds:.{2 if self.seconds < 10 else 1}f} s, {self.megabytes:,} MB"
 
 
@@ -56,16 +63,22 @@ class Bench:
             command, cwd=self.work, env=ENVIRONMENT, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
         )
         seconds = time.perf_counter() - started
+        if result.returncode == TIMED_OUT:
+            return Cost(math.inf, 0)
         if result.returncode:
             raise SystemExit(f"{script}\n{result.stderr.decode()[-2000:]}")
         return Cost(seconds, int((self.work / "peak").read_text()) >> 10)
 
     def race(self, scripts: Mapping[str, str]) -> dict[str, Cost]:
         """Medians of alternating runs, so that a busy moment falls on every contestant."""
-        rounds = [{name: self.time(script) for name, script in scripts.items()} for _ in range(self.repeats)]
+        runs: dict[str, list[Cost]] = {name: [] for name in scripts}
+        for _ in range(self.repeats):
+            for name, script in scripts.items():
+                if sum(cost.seconds for cost in runs[name]) < PATIENCE:
+                    runs[name].append(self.time(script))
         return {
-            name: Cost(statistics.median(r[name].seconds for r in rounds), max(r[name].megabytes for r in rounds))
-            for name in scripts
+            name: Cost(statistics.median(cost.seconds for cost in costs), max(cost.megabytes for cost in costs))
+            for name, costs in runs.items()
         }
 
     def json(self, script: str) -> Any:
@@ -79,16 +92,20 @@ class Bench:
         return self.json("nep eval predictions"), cost
 
 
+def model_file(tool: str) -> str:
+    return re.sub(r"\W+", "-", tool) + ".model"
+
+
 def training(tool: str, name: str) -> str:
     """`tool` is a peer's name, or `nep` and its options."""
     if tool.startswith("nep"):
-        return f"nep train {tool.removeprefix('nep')} < {name}.train > nep.model"
-    return f"{PEERS} {tool} train {tool}.model < {name}.train"
+        return f"nep train {tool.removeprefix('nep')} < {name}.train > {model_file(tool)}"
+    return f"{PEERS} {tool} train {model_file(tool)} < {name}.train"
 
 
 def predicting(tool: str, records: str) -> str:
-    program = "nep predict nep.model" if tool.startswith("nep") else f"{PEERS} {tool} predict {tool}.model"
-    return f"{program} < {records} > predictions"
+    program = "nep" if tool.startswith("nep") else f"{PEERS} {tool}"
+    return f"{program} predict {model_file(tool)} < {records} > predictions"
 
 
 def end_to_end(tool: str, name: str) -> str:

@@ -2,6 +2,8 @@
 
     python peers.py PEER train MODEL < train.jsonl
     python peers.py PEER predict MODEL < test.jsonl > predictions.jsonl
+    python peers.py PEER crossval < train.jsonl > predictions.jsonl
+    python peers.py csv < table.csv > records.jsonl
 
 Each peer imports only its own libraries, since its whole process is timed.
 """
@@ -10,24 +12,40 @@ import json
 import pickle
 import re
 import sys
+from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 # \w alone would cut Indic words at every vowel sign. The dandas, U+0964 and U+0965, are left out.
 WORD = r"[\w\u0900-\u0963\u0966-\u0dff]+"
+CLASSIFIERS = {
+    "svm": ("svm", "LinearSVC", {"class_weight": "balanced"}),
+    "logreg": ("linear_model", "LogisticRegression", {"class_weight": "balanced"}),
+    "nb": ("naive_bayes", "MultinomialNB", {}),
+    "knn": ("neighbors", "KNeighborsClassifier", {"metric": "cosine", "n_jobs": -1}),
+    "forest": ("ensemble", "RandomForestClassifier", {"n_estimators": 200, "n_jobs": -1}),
+}
 
 
 class Sklearn:
-    def __init__(self, **options: object) -> None:
-        self.options = options
+    def __init__(self, classifier: str = "svm", **options: object) -> None:
+        self.classifier, self.options = classifier, options
 
-    def train(self, texts: list[str], labels: list[str], path: Path) -> None:
+    def pipeline(self) -> Any:
         from sklearn.feature_extraction.text import TfidfVectorizer
         from sklearn.pipeline import make_pipeline
-        from sklearn.svm import LinearSVC
 
-        vectorizer = TfidfVectorizer(sublinear_tf=True, min_df=2, **self.options)
-        model = make_pipeline(vectorizer, LinearSVC(class_weight="balanced")).fit(texts, labels)
-        path.write_bytes(pickle.dumps(model))
+        module, name, settings = CLASSIFIERS[self.classifier]
+        classifier = getattr(import_module(f"sklearn.{module}"), name)(**settings)
+        return make_pipeline(TfidfVectorizer(sublinear_tf=True, min_df=2, **self.options), classifier)
+
+    def train(self, texts: list[str], labels: list[str], path: Path) -> None:
+        path.write_bytes(pickle.dumps(self.pipeline().fit(texts, labels)))
+
+    def crossval(self, texts: list[str], labels: list[str]) -> list[str]:
+        from sklearn.model_selection import cross_val_predict
+
+        return cross_val_predict(self.pipeline(), texts, labels, cv=5, n_jobs=-1).tolist()
 
     def predict(self, texts: list[str], path: Path) -> list[str]:
         return pickle.loads(path.read_bytes()).predict(texts).tolist()
@@ -103,6 +121,7 @@ PEERS: dict[str, Sklearn | FastText | Keras] = {
     "sklearn-word": Sklearn(token_pattern=WORD),
     "sklearn-bigram": Sklearn(token_pattern=WORD, ngram_range=(1, 2)),
     "sklearn-char": Sklearn(analyzer="char_wb", ngram_range=(2, 5)),
+    **{f"sklearn-{kind}": Sklearn(kind, token_pattern=WORD) for kind in ("logreg", "nb", "knn", "forest")},
     "fasttext-tuned": FastText(epoch=25, lr=1.0),
     "fasttext-paper": FastText(dim=10, epoch=5, lr=0.25),
     "keras-mlp": Keras(recurrent=False),
@@ -110,15 +129,28 @@ PEERS: dict[str, Sklearn | FastText | Keras] = {
 }
 
 
-def main(name: str, action: str, path: str) -> None:
-    records = [json.loads(line) for line in sys.stdin.buffer]
-    texts = [record["text"] for record in records]
+def import_csv() -> None:
+    import csv
+
+    csv.field_size_limit(1 << 30)
+    with open(0, encoding="utf-8", newline="") as file:
+        for row in csv.DictReader(file):
+            print(json.dumps(row))
+
+
+def main(name: str, action: str, path: str = "") -> None:
+    peer, records = PEERS[name], [json.loads(line) for line in sys.stdin.buffer]
+    texts, labels = [record["text"] for record in records], [record["label"] for record in records]
     if action == "train":
-        PEERS[name].train(texts, [record["label"] for record in records], Path(path))
-    else:
-        for record, pred in zip(records, PEERS[name].predict(texts, Path(path)), strict=True):
-            print(json.dumps({"label": record["label"], "pred": pred}))
+        peer.train(texts, labels, Path(path))
+        return
+    answers = peer.crossval(texts, labels) if action == "crossval" else peer.predict(texts, Path(path))
+    for label, pred in zip(labels, answers, strict=True):
+        print(json.dumps({"label": label, "pred": pred}))
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    if sys.argv[1] == "csv":
+        import_csv()
+    else:
+        main(*sys.argv[1:])

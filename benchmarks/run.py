@@ -30,7 +30,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)}; default: all")
-    parser.add_argument("--repeats", type=int, default=5, help="runs of each contestant in a race")
+    parser.add_argument("--repeats", type=int, default=3, help="runs of each contestant in a race")
     arguments = parser.parse_intermixed_args()
     if unknown := set(arguments.suites) - SUITES.keys():
         parser.error(f"no such suite: {', '.join(unknown)}")

@@ -48,10 +48,13 @@ def usable_cores() -> int:
         return cores
 
 
-def thread_map(function: Callable[[Item], Result], items: Iterable[Item], ahead: int | None = None) -> Iterator[Result]:
+def thread_map(
+    function: Callable[[Item], Result], items: Iterable[Item], ahead: int | None = None, serial: bool = False
+) -> Iterator[Result]:
     """`map` on several threads, in order, reading only a little ahead so that memory stays flat.
 
-    `ahead` bounds the items that are worked on while the caller has an earlier one.
+    `ahead` bounds the items that are worked on while the caller has an earlier one. `serial` keeps to one
+    thread, which takes them one after another.
     """
     workers = jobs()
     ahead = ahead or 2 * workers
@@ -62,7 +65,7 @@ def thread_map(function: Callable[[Item], Result], items: Iterable[Item], ahead:
     if workers == 1 or is_lone:
         yield from map(function, items)
         return
-    pool = ThreadPoolExecutor(min(workers, ahead))
+    pool = ThreadPoolExecutor(1 if serial else workers)
     pending: deque[Future[Result]] = deque()
     try:
         for item in items:

@@ -5,7 +5,7 @@ import logging
 import shlex
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, islice, takewhile
+from itertools import groupby, islice
 from typing import Any, TypeAlias, TypeVar
 
 from nepcli.errors import BadRecord, NepError, UsageError, shorten
@@ -22,7 +22,6 @@ Result = TypeVar("Result")
 
 NOTE = "_nep"  # the field in which stages note what they did
 BLOCK_BYTES = 2 << 20  # small enough to stay in the processor's cache
-BATCHES_AHEAD = 2  # a third of the work on a batch needs the interpreter, so more would only take memory
 MOST_IN_BATCH = 10_000  # short records take far more memory than their bytes
 MOST_WRITTEN = 1_000  # records at a time, so that their bytes are never all held beside them
 USUAL_TEXT_NAMES = (
@@ -77,9 +76,10 @@ class RecordReader:
     def process(self, check: Check, work: Callable[[list[Record]], Result], size: int) -> Iterator[Result]:
         """The work's result for each batch, in order. It runs on threads while the next batch is read,
         but no result waits for a producer that has paused."""
-        batches = self._batches(check, size)
-        for first in batches:
-            yield from thread_map(work, takewhile(bool, chain([first], batches)), ahead=BATCHES_AHEAD)
+        for is_batch, flow in groupby(self._batches(check, size), bool):
+            if is_batch:
+                # A third of the work on a batch needs the interpreter, so more at once would only take memory.
+                yield from thread_map(work, flow, ahead=1)
 
     def _batches(self, check: Check, size: int) -> Iterator[list[Record]]:
         """An empty batch comes before anything that may wait or fail."""

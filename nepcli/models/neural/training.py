@@ -108,7 +108,7 @@ class Trainer:
         batches = self._batcher.shuffled(self._task.rows, self._batch_size, self._rng)
         totals, figures = np.zeros(2), {}
         # Batches are made ahead on another thread, so a step is one call into the compiled graph.
-        for number, example in enumerate(thread_map(self._example, batches, ahead=1), 1):
+        for number, example in enumerate(thread_map(self._example, batches, serial=True), 1):
             logs = self._step(example)
             totals += [self._finite(float(logs["loss"]), epoch), float(logs["accuracy"])]
             figures = dict(zip(("loss", "accuracy"), (totals / number).tolist(), strict=True))
