@@ -7,7 +7,7 @@ from nepcli.arrays import Array, halved
 from nepcli.features.labels import check_size
 from nepcli.models import solver
 from nepcli.models.estimator import Fitted, Task
-from nepcli.models.linear import LOGITS_PER_MARGIN, LinearModel, load, one_against_rest
+from nepcli.models.linear import LOGITS_PER_MARGIN, LinearModel, bayes_ratios, load, one_against_rest
 from nepcli.options import with_defaults
 
 __all__ = ["fit", "load"]
@@ -37,15 +37,11 @@ def fit(task: Task) -> Fitted:
 def _bayes(task: Task, targets: Array) -> tuple[Array, Array]:
     """Multinomial naive Bayes on the terms, with labels weighed to one size, since otherwise large ones
     win by their smoothing alone. Columns get Gaussians of one spread, which keeps the model linear."""
-    from sklearn.naive_bayes import MultinomialNB
-
     labels, sizes = targets.argmax(1), targets.sum(0)
     bag, columns = task.inputs.bag[task.rows], task.inputs.columns[task.rows]
     weights, bias = np.zeros((task.inputs.matrix.shape[1], len(sizes)), np.float32), np.where(sizes, 0, NEVER)
     if bag.nnz:
-        model = MultinomialNB(alpha=0.4 * float(bag.data.mean()), fit_prior=False)
-        model.partial_fit(bag, labels, np.arange(len(sizes)), (sizes.mean() / np.maximum(sizes, 1))[labels])
-        weights[: bag.shape[1]] = (model.feature_log_prob_ - model.feature_log_prob_.mean(0)).T
+        weights[: bag.shape[1]] = bayes_ratios(bag, targets, smoothing=0.4 * float(bag.data.mean()))
     if columns.size:
         means = (sp.csr_array(targets.T.astype(np.float32)) @ columns) / np.maximum(sizes, 1)[:, None]
         spread = (columns - means[labels]).var(0) + 0.05

@@ -44,7 +44,7 @@ KINDS = {
     "linear": Kind("linear", ("cost", "class_weight", "max_time"), threads=True),
     "svm": Kind("classical", ("cost", "class_weight"), threads=True),
     "logreg": Kind("classical", ("cost", "class_weight"), threads=True),
-    "nb": Kind("classical", (), multilabel=False),
+    "nb": Kind("classical", (), multilabel=False, threads=True),
     "forest": Kind("forest", ("trees", "class_weight"), multilabel=False, folds=False),
     "knn": Kind("knn", ("neighbors", "vote"), multilabel=False, most_held=5_000),
     "mlp": _network(),
