@@ -110,3 +110,11 @@ def test_against_pairs_rows_without_id_or_text_by_their_columns(tmp_path):
     rows = [{"age": row.pop("id"), **row} for row in outcomes([n % 3 for n in range(30)])]
     (other := tmp_path / "other.jsonl").write_bytes(jsonl(rows[::-1]))
     assert evaluate(rows, "--against", other)["against"]["wins"] == 0
+
+
+def test_calibrating_on_fewer_rows_changes_no_answer(monkeypatch):
+    full = parse(call("crossval", input=NEWS).stdout)
+    monkeypatch.setattr("nepcli.studies.crossval.ENOUGH_TO_CALIBRATE", 1)
+    brief = parse(call("crossval", input=NEWS).stdout)
+    assert [record["pred"] for record in brief] == [record["pred"] for record in full]
+    assert [record["score"] for record in brief] != [record["score"] for record in full]

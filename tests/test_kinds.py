@@ -22,9 +22,11 @@ from helpers import (
 from scipy import sparse
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import MultinomialNB
 from sklearn.svm import LinearSVC
 
 from nepcli.models import knn, solver
+from nepcli.models.linear import bayes_ratios
 from nepcli.pipeline.calibration import Calibration, softmax
 
 CLASSICAL = ["linear", "svm", "logreg", "nb", "forest", "knn"]
@@ -241,3 +243,26 @@ def test_a_copy_of_the_label_is_no_column():
 
 def test_a_word_that_only_unlabelled_rows_had_is_unknown(trained):
     assert predict(trained(NEWS + texts("झझघझघझ")), texts("झझघझघझ"))[0]["pred"] is None
+
+
+def test_naive_bayes_has_scikit_learns_ratios():
+    rng = np.random.default_rng(0)
+    counts, labels = sparse.csr_array(rng.poisson(0.5, (90, 20)).astype(np.float32)), np.repeat([0, 1, 2], [50, 30, 10])
+    logs = MultinomialNB(alpha=0.4).fit(counts, labels, (30 / np.bincount(labels))[labels]).feature_log_prob_
+    found = bayes_ratios(counts, labels[:, None] == np.arange(3), smoothing=0.4)
+    assert found == pytest.approx((logs - logs.mean(0)).T, abs=1e-4)
+
+
+@pytest.mark.parametrize(("options", "held"), [((), 5_000), (("--validation-size", 0.1), 5_200)])
+def test_knn_holds_out_no_more_rows_than_it_needs_unless_asked(trained, options, held):
+    rows = jsonl({"text": f"a{number % 229} b{number // 229}", "label": number % 2} for number in range(52_000))
+    assert parse(call("eval", trained(rows, "-m", "knn", *options)).stdout)[0]["n"] == held
+
+
+def test_words_of_equal_weight_are_explained_in_their_order_in_any_batch(trained):
+    model = trained(jsonl([{"text": "apple pear", "label": "fruit"}, {"text": "oak elm", "label": "tree"}] * 5))
+    together = predict(model, texts("appleqq applezz", "applezz appleqq"), "--explain", 2)
+    assert [[reason["word"] for reason in record["why"]] for record in together] == [
+        ["appleqq", "applezz"],
+        ["applezz", "appleqq"],
+    ]

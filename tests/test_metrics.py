@@ -144,3 +144,10 @@ def test_the_table_shows_labels_as_typed(monkeypatch):
     table = call("eval", "--format", "table", "--positive", "[/quote]", input=data).stdout.decode()
     assert all(table.count(label) >= 2 for label in labels)
     assert "88.9%" in table and "\x1b" not in table
+
+
+def test_rows_of_scores_may_differ_in_width_and_order(monkeypatch):
+    monkeypatch.setattr("nepcli.evaluation.predictions.SCORED_AT_ONCE", 3)
+    scores = [{"a": 0.5, "b": 0.5}, {"b": 0.75, "a": 0.25}, {"a": 0.8, "b": 0.2}, {"c": 0.6, "b": 0.3, "a": 0.1}] * 2
+    found = evaluate(jsonl({"label": "a", "pred": "a", "scores": row} for row in scores))
+    assert found["log_loss"] == approx(-np.log([0.5, 0.25, 0.8, 0.1]).mean())

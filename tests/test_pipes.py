@@ -10,12 +10,17 @@ import signal
 import stat
 import subprocess
 import sys
+import threading
 import time
 from contextlib import contextmanager, suppress
+from itertools import islice
 from subprocess import PIPE
 
 import pytest
 from helpers import NEP, NEWS, TEST, TIMEOUT, assert_fails, call, parse, run, shell, texts
+
+from nepcli.streams import records
+from nepcli.streams.sources import Sources
 
 FILTERS = ["clean", "tokenize", "predict"]
 filters = pytest.mark.parametrize("command", FILTERS, indirect=True)
@@ -260,3 +265,25 @@ def test_help_loads_no_heavy_library():
 
 def test_the_default_model_predicts_without_the_training_libraries(model):
     assert not loaded_by("predict", model) & {"sklearn", "keras", "tensorflow"}
+
+
+def test_libraries_are_kept_from_loading_what_nep_never_uses(model, tmp_path):
+    (tmp_path / "pandas.py").write_text("raise SystemExit('pandas was imported')")
+    env = {"PYTHONPATH": str(tmp_path), "PYTHONPROFILEIMPORTTIME": "1"}
+    imports = run("predict", model, input=DATA, env=env).stderr
+    assert b"scipy.sparse" in imports and b"numpy.f2py.crackfortran" not in imports
+
+
+def test_a_producer_that_pauses_just_after_a_full_block_is_answered(monkeypatch):
+    monkeypatch.setattr(records, "BLOCK_BYTES", len(FIRST))
+    monkeypatch.setattr(records, "MOST_IN_BATCH", 1)
+    reading, writing = os.pipe()
+    with open(reading), open(writing, "wb", buffering=0) as producer:
+        producer.write(FIRST * 3)
+        answers = records.RecordReader(Sources([f"/dev/fd/{reading}"])).process(id, len, size=1 << 20)
+        guard = threading.Timer(TIMEOUT, producer.close)
+        guard.start()
+        try:
+            assert list(islice(answers, 3)) == [1, 1, 1] and not producer.closed
+        finally:
+            guard.cancel()

@@ -1,12 +1,13 @@
 """What must hold for any input."""
 
 import numpy as np
+import pyarrow.compute as pc
 import pytest
 from helpers import TEST, altered, arrays_of, assert_fails, call, chain, description_of, jsonl, parse
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
-from nepcli.arrays import strings
+from nepcli.arrays import UNKNOWN, find, strings
 from nepcli.features.settings import FeatureSettings
 from nepcli.features.vectors import Vectors
 from nepcli.models.settings import TrainSettings
@@ -16,9 +17,10 @@ from nepcli.streams import jsonl as codec
 from nepcli.streams.records import RecordReader
 from nepcli.streams.sinks import open_sink
 from nepcli.streams.sources import Sources
-from nepcli.text import spelling
+from nepcli.text import analysis, spelling
 from nepcli.text.analysis import clean
 from nepcli.text.recipe import Cleaning
+from nepcli.text.tokens import Tokens
 
 
 def quick(examples):
@@ -158,3 +160,25 @@ def test_damaged_archives(small, tmp_path, data):
         succeeds_or_explains("predict", tmp_path / "model", input=LINES)
     else:
         succeeds_or_explains("train", input=damaged)
+
+
+@quick(100)
+@given(st.lists(st.lists(messy | st.sampled_from(['"', "\\", "\x00", "\x7f", "\u2028"]), max_size=4), max_size=4))
+def test_tokens_are_encoded_as_the_json_library_encodes_them(documents):
+    tokens = Tokens.from_lists(documents)
+    assert list(map(bytes, tokens.to_json(as_text=False))) == list(map(codec.encode, documents))
+    assert list(map(bytes, tokens.to_json(as_text=True))) == [codec.encode(" ".join(words)) for words in documents]
+
+
+@quick(100)
+@given(st.lists(st.integers(-1, 20)), st.lists(st.integers(0, 20), unique=True))
+def test_values_are_found_whichever_side_is_the_smaller(values, table):
+    expected = [table.index(value) if value in table else UNKNOWN for value in values]
+    assert find(np.array(values, np.int64), np.array(table, np.int64)).tolist() == expected
+    assert find(strings(list(map(str, values))), strings(list(map(str, table)))).tolist() == expected
+
+
+def test_no_character_that_stands_alone_is_taken_for_a_letter():
+    characters = strings(list(map(chr, range(0x3400))))
+    letters = characters.filter(pc.match_substring_regex(characters, analysis._ONLY_LETTERS))
+    assert len(letters) > 300 and not pc.match_substring_regex(letters, analysis._STANDS_ALONE).true_count

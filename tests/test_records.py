@@ -155,3 +155,15 @@ def test_where_blocks_end_changes_nothing(monkeypatch, size):
     monkeypatch.setattr("nepcli.streams.records.BLOCK_BYTES", size)
     found = call("clean", "--skip-bad", input=data)
     assert (found.stdout, found.stderr) == (expected.stdout, expected.stderr)
+
+
+@pytest.mark.parametrize("name", FILTERS)
+@pytest.mark.parametrize("ending", [b"", b"{x\n" + PLAIN])
+def test_batches_on_threads_keep_their_order_and_a_fault_loses_none(monkeypatch, model, name, ending):
+    command = [name, *[model] * (name == "predict")]
+    expected = call(*command, "-j", 1, input=PLAIN + ending, check=False)
+    monkeypatch.setattr("nepcli.streams.records.BLOCK_BYTES", 500)
+    monkeypatch.setattr("nepcli.streams.records.MOST_IN_BATCH", 2)
+    found = call(*command, "-j", 4, input=PLAIN + ending, check=False)
+    assert (found.returncode, found.stdout, found.stderr) == (bool(ending), expected.stdout, expected.stderr)
+    assert len(parse(found.stdout)) == len(LINES) + bool(ending)
