@@ -118,3 +118,17 @@ def test_calibrating_on_fewer_rows_changes_no_answer(monkeypatch):
     brief = parse(call("crossval", input=NEWS).stdout)
     assert [record["pred"] for record in brief] == [record["pred"] for record in full]
     assert [record["score"] for record in brief] != [record["score"] for record in full]
+
+
+def test_a_table_may_start_with_a_file_of_null_texts(tmp_path):
+    for name, text in (("first", None), ("second", "some words")):
+        (tmp_path / name).write_bytes(jsonl({"text": text, "x": n, "label": n > 9} for n in range(20)))
+    found = parse(call("crossval", "--columns", "x", "--folds", 2, tmp_path / "first", tmp_path / "second").stdout)
+    assert [record["text"] for record in found] == [None] * 20 + ["some words"] * 20
+
+
+@pytest.mark.parametrize("command", ["crossval", "split --test-out {}", "split --stable --test-out {}"])
+def test_the_text_itself_may_be_the_group(command, tmp_path):
+    rows = [{"text": f"word{n % 2} other{n}", "label": n % 2} for n in range(30)]
+    found = parse(call(*command.format(tmp_path / "test").split(), "--group", "text", input=jsonl(rows)).stdout)
+    assert len(found) > 15 and {record["text"] for record in found} <= {row["text"] for row in rows}

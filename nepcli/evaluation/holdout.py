@@ -3,6 +3,7 @@
 import hashlib
 import logging
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from nepcli.evaluation.splits import join_groups, partition, spare_rare_labels
 from nepcli.features.copies import EMPTY, check_any_record, copy_groups, plain_tokens, representatives
 from nepcli.features.labels import Labels, label_keys
 from nepcli.streams import jsonl
-from nepcli.streams.records import NOTE, Record, RecordReader, keeping
+from nepcli.streams.records import NOTE, Check, Record, RecordReader, keeping
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +27,7 @@ class Plan:
     seed: int = 0
 
 
-def group_key(record: Record, field: str) -> str:
+def _group_key(record: Record, field: str) -> str:
     """Groups are told apart as labels are, so "Daily " and "daily" are one publisher."""
     keys = label_keys(record.get(field), field)
     if len(keys) != 1:
@@ -39,16 +40,22 @@ def group_numbers(keys: list[str]) -> Array:
     return np.array([numbers.setdefault(key, len(numbers)) for key in keys])
 
 
+def grouping(check: Check, field: str | None, keys: list[str]) -> Check:
+    """A check that also gathers the group of each record that passes."""
+
+    def check_and_gather(record: Record) -> None:
+        key = _group_key(record, field) if field else ""
+        check(record)
+        keys.append(key)
+
+    return check_and_gather
+
+
 def split(reader: RecordReader, plan: Plan) -> tuple[list[Record], list[Record]]:
     """The training and test records, each in their first order."""
-
-    def check(record: Record) -> None:
-        check_any_record(record)
-        if plan.group:
-            group_key(record, plan.group)
-
     records: list[Record] = []
-    hashes = plain_tokens(keeping(reader.batches(check), records)).hashes()
+    keys: list[str] = []
+    hashes = plain_tokens(keeping(reader.batches(grouping(check_any_record, plan.group, keys)), records)).hashes()
     reader.require_records()
     labels = Labels.from_values(record.get("label") for record in records)
     kept, conflicts = representatives(copy_groups(hashes), labels)
@@ -57,11 +64,12 @@ def split(reader: RecordReader, plan: Plan) -> tuple[list[Record], list[Record]]
         log.info(f"{extra:,} rows are copies, and were {fate}; {conflicts:,} texts stand under conflicting labels")
     if plan.dedupe:
         rows = np.flatnonzero(kept)
-        records, hashes, labels = [records[row] for row in rows.tolist()], hashes[rows], labels.take(rows)
+        records, keys = list(compress(records, kept)), list(compress(keys, kept))
+        hashes, labels = hashes[rows], labels.take(rows)
     if not plan.test_size:
         return records, []
 
-    is_test = _by_hash(records, hashes, plan) if plan.stable else _by_lot(records, hashes, labels, plan)
+    is_test = _by_hash(records, keys, hashes, plan) if plan.stable else _by_lot(keys, hashes, labels, plan)
     if is_test.all() or not is_test.any():
         remedy = "Use more rows, or another --test-size."
         if plan.group:
@@ -72,26 +80,26 @@ def split(reader: RecordReader, plan: Plan) -> tuple[list[Record], list[Record]]
     return train, test
 
 
-def _by_lot(records: list[Record], hashes: Array, labels: Labels, plan: Plan) -> Array:
+def _by_lot(keys: list[str], hashes: Array, labels: Labels, plan: Plan) -> Array:
     groups = copy_groups(hashes)
     if plan.group:
-        groups = join_groups(groups, group_numbers([group_key(record, plan.group) for record in records]))
+        groups = join_groups(groups, group_numbers(keys))
     is_test: Array = partition(labels.strata, groups, [1 - plan.test_size, plan.test_size], plan.seed) == 1
     # With publishers, one stray label would pull a whole group back.
     return is_test if plan.group else spare_rare_labels(is_test, labels.matrix, groups)
 
 
-def _by_hash(records: list[Record], hashes: Array, plan: Plan) -> Array:
+def _by_hash(records: list[Record], keys: list[str], hashes: Array, plan: Plan) -> Array:
     """Each row's side follows from that row alone, so no new row can move it."""
 
-    def identity(record: Record, text_hash: int) -> object:
+    def identity(record: Record, key: str, text_hash: int) -> object:
         if plan.group:
-            return group_key(record, plan.group)
+            return key
         if text_hash != EMPTY:
             return text_hash
         return sorted((name, value) for name, value in record.items() if name not in ("label", NOTE))
 
-    identities = (jsonl.encode([plan.seed, identity(*row)]) for row in zip(records, hashes.tolist(), strict=True))
+    identities = (jsonl.encode([plan.seed, identity(*row)]) for row in zip(records, keys, hashes.tolist(), strict=True))
     digests = b"".join(hashlib.blake2b(identity, digest_size=8).digest() for identity in identities)
     is_test: Array = np.frombuffer(digests, ">u8") < plan.test_size * 2.0**64
     if shared := len(np.setdiff1d(np.intersect1d(hashes[is_test], hashes[~is_test]), np.array([EMPTY], np.uint64))):

@@ -60,7 +60,8 @@ def _read_records(featurizer: Featurizer, reader: RecordReader) -> Iterator[tupl
     # Character n-grams make a batch's matrix some ten times as large.
     size = BATCH_BYTES // (10 if "char" in featurizer.vocabulary.pieces else 1)
     for records, inputs in reader.process(builder.check, lambda b: (b, featurizer.transform(builder.build([b]))), size):
-        if absent and (absent := absent.difference(*records)):
+        absent = {name for name in absent if not any(name in record for record in records)}
+        if absent:
             raise NepError(
                 f"{reader.sources.first.name}: the model needs {', '.join(map(shorten, sorted(absent)))}, which these "
                 "records lack. Where a value is missing, give the field a null."

@@ -222,12 +222,12 @@ def set_aside(record: Record, name: str) -> None:
 
 
 def keeping(batches: Iterable[list[Record]], kept: list[Record]) -> Iterator[list[Record]]:
-    """Pass batches on, and then keep their records for writing. A text that Arrow has read holds two copies
-    of itself, so it is kept as JSON."""
+    """Pass each batch on, and when the next is asked for, keep its records for writing. Their texts cannot be
+    read again: one that Arrow has read holds two copies of itself, so it is kept as JSON."""
     for batch in batches:
         yield batch
         for record in batch:
-            if "text" in record:
+            if type(record.get("text")) is str:
                 # Copied, since the encoder leaves a third of its buffer spare.
                 record["text"] = jsonl.Encoded(memoryview(jsonl.encode(record["text"])).tobytes())
         kept += batch

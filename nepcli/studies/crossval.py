@@ -7,7 +7,7 @@ import numpy as np
 
 from nepcli.arrays import Array
 from nepcli.errors import NepError, UsageError
-from nepcli.evaluation.holdout import group_key, group_numbers
+from nepcli.evaluation.holdout import group_numbers, grouping
 from nepcli.evaluation.splits import partition
 from nepcli.features.columns import check_columns
 from nepcli.features.corpus import Corpus, CorpusBuilder
@@ -41,16 +41,11 @@ def read_rows(reader: RecordReader, features: FeatureSettings, group: str | None
         return Rows(vectors.corpus.stubs(), vectors.corpus, vectors.settings_under(features), vectors.corpus.copies)
 
     builder = CorpusBuilder.fresh(features.columns)
-
-    def check(record: Record) -> None:
-        if group:
-            group_key(record, group)
-        builder.check(record)
-
     records: list[Record] = []
-    corpus = builder.build(keeping(reader.batches(check), records))
+    keys: list[str] = []
+    corpus = builder.build(keeping(reader.batches(grouping(builder.check, group, keys)), records))
     builder.finish(reader)
-    groups = group_numbers([group_key(record, group) for record in records]) if group else corpus.copies
+    groups = group_numbers(keys) if group else corpus.copies
     return Rows(records, corpus, features, groups)
 
 

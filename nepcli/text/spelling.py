@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import cache, partial, reduce
 
 import numpy as np
 import pyarrow.compute as pc
@@ -82,10 +82,10 @@ def _starts_run(data: Array) -> Array:
     """Where a character may stand three times running, as in www. RE2 has no back-references, so this
     compares bytes: a plain character has one, or three."""
     starts = np.zeros(len(data), bool)
-    for width, steps in ((1, [1]), (3, [1, 2, 2])):
-        same = data[width:] == data[:-width]
-        for step in steps:  # until each covers two characters
-            same = same[step:] & same[:-step]
+    for width in (1, 3):
+        echoes = data[width:] == data[:-width]
+        count = max(len(echoes) - 2 * width + 1, 0)
+        same = reduce(np.logical_and, (echoes[shift : shift + count] for shift in range(2 * width)))
         starts[: len(same)] |= same
     return starts
 
