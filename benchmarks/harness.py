@@ -18,7 +18,7 @@ from typing import Any
 
 PEERS = f"{shlex.quote(sys.executable)} {shlex.quote(str(Path(__file__).with_name('peers.py').resolve()))}"
 ENVIRONMENT = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-PATIENCE = 40  # seconds in a race after which a contestant is not run again
+PATIENCE = 25  # seconds in a race after which a contestant is not run again
 PEER_LIMIT = 120  # seconds after which a peer is stopped, in the tables by size
 TIMED_OUT = 124  # the status of `timeout`
 

@@ -1,5 +1,7 @@
 """Classical models, blends, several labels a row, nulls, columns and explanations."""
 
+import io
+
 import numpy as np
 import pytest
 from helpers import (
@@ -266,3 +268,13 @@ def test_words_of_equal_weight_are_explained_in_their_order_in_any_batch(trained
         ["appleqq", "applezz"],
         ["applezz", "appleqq"],
     ]
+
+
+def test_an_svm_on_raw_counts_answers_as_liblinear_does(trained):
+    vectors = call("vectorize", "--weighting", "count", "--features", "word", input=NEWS).stdout
+    model = trained(vectors, "-m", "svm", "--class-weight", "none")
+    test = call("vectorize", "--like", model, input=TEST).stdout
+    known = arrays_of(vectors)
+    peer = LinearSVC(C=0.5, dual=False).fit(sparse.load_npz(io.BytesIO(vectors)), known["y"])
+    wanted = known["classes"][peer.predict(sparse.load_npz(io.BytesIO(test)))]
+    assert np.mean([record["pred"] for record in predict(model, test)] == wanted) > 0.97

@@ -1,5 +1,7 @@
 """The textbook linear classifiers, on the vectors as they are."""
 
+from dataclasses import replace
+
 import numpy as np
 import scipy.sparse as sp
 
@@ -30,6 +32,8 @@ def fit(task: Task) -> Fitted:
     else:
         loss, offset, scale = solver.logistic, float(np.log((share + 1e-6) / (1 - share + 1e-6))), 1
     problem = solver.Problem(loss, offset, intercept=0.3, tolerance=0.01)
+    if task.inputs.featurizer.settings.weighting == "count":  # rows differ in length, so no one offset suits them
+        problem = replace(problem, offset=0, intercept=1)
     weights, bias = one_against_rest(task, matrix, targets, settings.cost or cost, problem)
     return Fitted(LinearModel(settings, halved(weights * scale), bias * scale), [])
 
