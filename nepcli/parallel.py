@@ -2,6 +2,7 @@
 
 import math
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -15,6 +16,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _requested: int | None = None
+_this_thread = threading.local()
 
 
 def set_jobs(count: int | None) -> None:
@@ -24,7 +26,7 @@ def set_jobs(count: int | None) -> None:
 
 
 def jobs(unless_asked: int | None = None) -> int:
-    return _requested or unless_asked or usable_cores()
+    return getattr(_this_thread, "share", None) or _requested or unless_asked or usable_cores()
 
 
 @contextmanager
@@ -56,16 +58,19 @@ def thread_map(
     `ahead` bounds the items that are worked on while the caller has an earlier one. `serial` keeps to one
     thread, which takes them one after another.
     """
-    workers = jobs()
-    ahead = ahead or 2 * workers
-    items = iter(items)
-    opening = deque(islice(items, 2))
-    is_lone = len(opening) < 2
-    items = chain((opening.popleft() for _ in range(len(opening))), items)  # popped, so that they can be freed
-    if workers == 1 or is_lone:
+    workers, items = jobs(), iter(items)
+    if not ahead:
+        opening = list(islice(items, 2))
+        workers, items = workers if len(opening) > 1 else 1, chain(iter(opening), items)  # one item needs no thread
+        del opening  # so that its items are freed once they are done
+    if workers == 1:
         yield from map(function, items)
         return
-    pool = ThreadPoolExecutor(1 if serial else workers)
+    ahead = ahead or 2 * workers
+    threads = 1 if serial else min(workers, ahead + 1)
+    # The work may start threads of its own. They fill idle moments, but under --jobs they must keep to a share.
+    share = _requested and max(1, workers // threads)
+    pool = ThreadPoolExecutor(threads, initializer=setattr, initargs=(_this_thread, "share", share))
     pending: deque[Future[Result]] = deque()
     try:
         for item in items:

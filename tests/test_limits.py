@@ -10,6 +10,7 @@ import zlib
 import pytest
 from helpers import assert_fails, call, jsonl, parse, shell, texts
 
+from nepcli import parallel
 from nepcli.streams import limits
 
 MIB = 1 << 20
@@ -99,3 +100,10 @@ def test_brackets_in_text_are_not_nesting():
 def test_a_million_awkward_characters(model, start, unit):
     """Anything quadratic would not finish."""
     assert len(parse(call("predict", model, input=texts(start + unit * (10**6 // len(unit)))).stdout)) == 1
+
+
+def test_threads_within_threads_keep_to_jobs():
+    with parallel.limited_to(4):
+        assert list(parallel.thread_map(lambda _: parallel.jobs(), range(3), ahead=1)) == [2, 2, 2]
+        assert list(parallel.thread_map(lambda _: parallel.jobs(), range(3))) == [1, 1, 1]
+        assert parallel.jobs() == 4

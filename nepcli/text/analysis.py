@@ -15,7 +15,7 @@ from nepcli.text.recipe import Cleaning, Recipe
 from nepcli.text.tokens import Tokens
 
 SLICE_CHARACTERS = 6 << 20
-SLICE_WORDS = 50_000
+SLICE_WORDS = 100_000  # Arrow compiles each pattern anew for each slice
 
 # Letters and their marks stay together; Python's \w leaves out vowel signs and viramas, which is how
 # other tools cut Indic words apart. What this matches stands alone: a number, a character of a
@@ -107,8 +107,11 @@ def _split(texts: Sequence[str], cleaning: Cleaning) -> Tokens:
         return strings(_repair(repaired, cleaning.drop) if cleaning.drop else repaired)
 
     column = strings(texts)
-    column = changed_where(pc.match_substring_regex(column, markup.SUSPECT), column, repair)
-    return Tokens.from_lists(pc.ascii_split_whitespace(column))
+    return _at_spaces(changed_where(pc.match_substring_regex(column, markup.SUSPECT), column, repair))
+
+
+def _at_spaces(texts: Strings) -> Tokens:
+    return Tokens.from_lists(pc.ascii_split_whitespace(texts))
 
 
 def _repair(texts: list[str], drop: Sequence[str]) -> list[str]:
@@ -120,7 +123,7 @@ def _repair(texts: list[str], drop: Sequence[str]) -> list[str]:
     for _ in range(spelling.MOST_ROUNDS):
         if not unsettled:
             break
-        spelled = _spell(Tokens.from_lists([texts[row].split() for row in unsettled]), drop).to_texts()
+        spelled = _spell(_at_spaces(strings([texts[row] for row in unsettled])), drop).to_texts()
         changed = []
         for row, text in zip(unsettled, spelled, strict=True):
             texts[row] = _repair_fully(text)

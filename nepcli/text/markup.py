@@ -9,7 +9,8 @@ from html.entities import html5
 SUSPECT = "[<|]|&[^\t-\r 0-9\u0900-\u0dff]|[À-ôẞ\u212b\u0300-\u036f]'?[^\t-\r -~]"
 
 _TRAIL = "[\x80-\xbfŒœŠšŸŽžƒˆ˜–—‘’‚“”„†‡•…‰‹›€™\ufffd]"  # UTF-8 continuation bytes, read as Windows-1252
-_MOJIBAKE = re.compile(f"[Â-ß]{_TRAIL}|[à-ô]{_TRAIL}{{2}}")
+# One class comes first, since `re` then skips ahead to it. From à on, a lead byte has two more at least.
+_MOJIBAKE = re.compile(f"[Â-ô](?:(?<=[à-ô]){_TRAIL}|(?<![à-ô])){_TRAIL}")
 _ENTITY = re.compile(r"&(?:amp;(?=amp;))*(#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6}|[A-Za-z][A-Za-z0-9]{1,31});|&nbsp")
 # Each body stops at the next opener too, so that a page full of unclosed ones takes linear time.
 _HIDDEN = re.compile(
