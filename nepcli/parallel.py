@@ -59,11 +59,9 @@ def thread_map(
     thread, which takes them one after another.
     """
     workers, items = jobs(), iter(items)
-    if not ahead:
-        opening = list(islice(items, 2))
-        workers, items = workers if len(opening) > 1 else 1, chain(iter(opening), items)  # one item needs no thread
-        del opening  # so that its items are freed once they are done
-    if workers == 1:
+    opening = [] if ahead else list(islice(items, 2))
+    items = chain(opening, items)
+    if workers == 1 or len(opening) == 1:
         yield from map(function, items)
         return
     ahead = ahead or 2 * workers

@@ -34,7 +34,8 @@ def fit(task: Task) -> Fitted:
     problem = solver.Problem(loss, offset, intercept=0.3, tolerance=0.01)
     if task.inputs.featurizer.settings.weighting == "count":  # rows differ in length, so no one offset suits them
         problem = replace(problem, offset=0, intercept=1)
-    weights, bias = one_against_rest(task, matrix, targets, settings.cost or cost, problem)
+    costs = np.where(targets, task.class_weights(), 1) * settings.cost  # as in liblinear, "the rest" weighs 1
+    weights, bias = one_against_rest(task, matrix, targets, costs, problem)
     return Fitted(LinearModel(settings, halved(weights * scale), bias * scale), [])
 
 

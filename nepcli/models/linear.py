@@ -61,8 +61,7 @@ def load(kind: str, settings: TrainSettings, arrays: Arrays, featurizer: Featuri
 def fit(task: Task) -> Fitted:
     mean_length = float(task.inputs.words.tokens.lengths[task.rows].mean())
     has_articles = mean_length > SHORT_DOCUMENT
-    cost = _default_cost(task, has_articles)
-    settings = with_defaults(task.settings, cost=cost, class_weight="soft")
+    settings = with_defaults(task.settings, cost=_default_cost(task, has_articles), class_weight="soft")
     labels = task.targets.shape[1]
     check_size(task.inputs.featurizer.width, labels, "terms", "Lower --max-features.")
     rows = np.random.default_rng(task.seed).permutation(task.rows)
@@ -76,7 +75,9 @@ def fit(task: Task) -> Fitted:
     # Scores start from "no" as far as most labels are, which serves text nearly as well as an intercept, in
     # fewer epochs. Solving more closely does not classify better.
     problem = solver.Problem(solver.squared_hinge, float(2 * targets.mean() - 1), intercept=0, tolerance=0.06)
-    weights, bias = one_against_rest(task, matrix, targets, settings.cost or cost, problem)
+    by_label = task.class_weights()
+    costs = np.where(targets, by_label, 1) if task.multilabel else by_label[targets.argmax(1), None]
+    weights, bias = one_against_rest(task, matrix, targets, costs * settings.cost, problem)
     if not columns.size and not task.multilabel:
         _lean_on_bayes(weights, matrix, targets, mean_length)
     weights *= LOGITS_PER_MARGIN
@@ -84,11 +85,9 @@ def fit(task: Task) -> Fitted:
 
 
 def one_against_rest(
-    task: Task, matrix: Sparse, targets: Array, cost: float, problem: solver.Problem
+    task: Task, matrix: Sparse, targets: Array, costs: Array, problem: solver.Problem
 ) -> tuple[Array, Array]:
     """Weights and biases, from shuffled rows."""
-    by_label = task.class_weights()
-    costs = cost * (np.where(targets, by_label, 1) if task.multilabel else by_label[targets.argmax(1), None])
     if task.inputs.columns.size:  # dense inputs need a free intercept, and a closer solution
         problem = replace(problem, intercept=1, tolerance=0.005)
     return solver.solve(matrix, targets, costs, problem, task.seed, lambda: task.watch.expired)
