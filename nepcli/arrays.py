@@ -110,12 +110,13 @@ def blocks(offsets: Array, size: int) -> Iterator[slice]:
     return (slice(start, stop) for start, stop in pairwise([0, *edges]))
 
 
-def scale_to_unit_rows(matrix: Sparse, column_weights: Array) -> None:
+def scale_to_unit_rows(matrix: Sparse, column_weights: Array | None = None) -> None:
     """In place: weigh the columns, then give each row a length of one."""
     for rows in blocks(matrix.indptr, 1 << 17):
         offsets = matrix.indptr[rows.start : rows.stop + 1]
         entries = slice(offsets[0], offsets[-1])
         values = matrix.data[entries]
-        values *= column_weights.take(matrix.indices[entries])
+        if column_weights is not None:
+            values *= column_weights.take(matrix.indices[entries])
         lengths = np.sqrt(run_sums(np.square(values), offsets - offsets[0]))
         values /= np.repeat(np.maximum(lengths, 1e-12), np.diff(offsets))

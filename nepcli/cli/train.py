@@ -39,7 +39,7 @@ def command(paths: tuple[str, ...], output: str | None, skip_bad: bool, **option
         vectors = Vectors.read(shared.reader(paths, skip_bad), parse_settings(FeatureSettings, options))
         with training_progress() as show:
             watch = Watch(show, started + (settings.max_time or float("inf")), survives_interrupt=not sink.direct)
-            classifier = train(vectors.corpus, vectors.inputs, settings, watch)
+            classifier = train(vectors, settings, watch)
         log.info(classifier)
         if watch.interrupted:
             with open_sink(f"{output}.interrupted") as spare:

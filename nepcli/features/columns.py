@@ -12,7 +12,7 @@ import numpy as np
 
 from nepcli.arrays import Array
 from nepcli.errors import BadRecord, NepError, shorten
-from nepcli.features.labels import label_key
+from nepcli.features.labels import value_key
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ def cell(value: Any, name: str) -> str:
         raise BadRecord(f"the column {shorten(name)} must hold a number, a string or a boolean.")
     if value is None:
         return ""
-    return label_key(value[:200] if isinstance(value, str) else value)
+    return value_key(value[:200] if isinstance(value, str) else value)
 
 
 def _number(text: str) -> float | None:

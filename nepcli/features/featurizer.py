@@ -1,5 +1,6 @@
 """The featurizer: learns a vocabulary, weights and column encodings, and makes models' inputs."""
 
+import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
@@ -7,6 +8,7 @@ from typing import Any
 
 import msgspec
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 import scipy.sparse as sp
 
@@ -85,6 +87,22 @@ class Featurizer:
             kinds = (f"{c.name} ({len(c.categories)} categories)" if c.categories else c.name for c in self.columns)
             parts.append(f"columns {', '.join(kinds)}")
         return " and ".join(parts)
+
+    @property
+    def fingerprint(self) -> int:
+        """Tells one fit from another by its numbers alone, so that no term can be guessed from it."""
+        return zlib.crc32(self.idf.tobytes())
+
+    def with_words(self, other: "Featurizer") -> "Featurizer":
+        """With the other's whole words too, as the rarest of terms."""
+        pieces = self.vocabulary.pieces
+        if "word" not in pieces:
+            return self
+        new = other.vocabulary.pieces["word"]
+        new = new.filter(pc.invert(pc.is_in(new, pieces["word"])))
+        vocabulary = replace(self.vocabulary, pieces=pieces | {"word": pa.concat_arrays([new, pieces["word"]])})
+        idf = np.pad(self.idf, (len(new), 0), constant_values=self.idf.max(initial=1))
+        return replace(self, vocabulary=vocabulary, idf=idf)
 
     def builder(self, owner: str, labelled: bool) -> CorpusBuilder:
         """Reads records the way that this featurizer's own were read."""
@@ -180,8 +198,8 @@ def fit_transform(corpus: Corpus, settings: FeatureSettings) -> "Inputs":
     if settings.max_features and wanted.sum() > settings.max_features:
         wanted[np.argsort(-documents * wanted, kind="stable")[settings.max_features :]] = False
 
-    vocabulary = candidates.keep(wanted)
-    idf = halved(1 + np.log((1 + len(corpus)) / (1 + documents[wanted])))
+    vocabulary, kept = candidates.keep(wanted)
+    idf = halved(1 + np.log((1 + len(corpus)) / (1 + documents[kept])))
     columns = fit_columns({name: _column(corpus, name) for name in settings.columns or ()})
     saw_text = len(tokens.ids) > 0
     featurizer = Featurizer(corpus.recipe, settings, stop_words, vocabulary, idf, columns, saw_text)
@@ -192,7 +210,6 @@ def fit_transform(corpus: Corpus, settings: FeatureSettings) -> "Inputs":
             else "every text is empty, and no column varies. Check that the right fields were imported."
         )
 
-    kept = np.flatnonzero(wanted)
     words = Words(vocabulary, tokens, cache(lambda: terms_of_words[:, kept]))
     emptying = (counts.pop(0) for _ in range(len(counts)))  # each block is freed once it is pruned
     bags = thread_map(lambda block: featurizer._weigh(block[:, kept]), emptying)
@@ -202,7 +219,7 @@ def fit_transform(corpus: Corpus, settings: FeatureSettings) -> "Inputs":
 def _commonest(tokens: Tokens, count: int | None) -> Strings:
     if not count:
         return tokens.words[:0]
-    return tokens.words.take(np.argsort(-np.bincount(tokens.ids), kind="stable")[:count])
+    return tokens.words.take(np.argsort(-np.bincount(tokens.ids), kind="stable")[:count]).sort()
 
 
 def _column(corpus: Corpus, name: str) -> list[str]:
@@ -210,6 +227,10 @@ def _column(corpus: Corpus, name: str) -> list[str]:
         raise NepError(f'the vectors do not hold the column "{name}". Give it to nep vectorize --columns.')
     cells: list[str] = corpus.columns[name].to_pylist()
     return cells
+
+
+def _beside(bag: Sparse, columns: Array) -> Sparse:
+    return sp.hstack([bag, sp.csr_array(columns)], format="csr") if columns.shape[1] else bag
 
 
 def _without(tokens: Tokens, words: Strings) -> Tokens:
@@ -276,10 +297,20 @@ class Inputs:
     def rewritten(self, rows: Array, tokens: Tokens) -> "Inputs":
         """Those rows with other tokens, from the same table of words."""
         words = self.words.with_tokens(tokens)
-        matrix = self.featurizer.bag_of(words)
-        if self.featurizer.columns:
-            matrix = sp.hstack([matrix, sp.csr_array(self.columns[rows])], format="csr")
+        matrix = _beside(self.featurizer.bag_of(words), self.columns[rows])
         return Inputs(self.featurizer, words, matrix, self.has_columns[rows])
+
+    def with_terms(self, wanted: Array) -> "Inputs":
+        """As if the featurizer had learnt only the wanted terms."""
+        vocabulary, kept = self.featurizer.vocabulary.keep(wanted)
+        if np.array_equal(kept, np.arange(len(wanted))):
+            return self
+        featurizer = replace(self.featurizer, vocabulary=vocabulary, idf=self.featurizer.idf[kept])
+        matrix = self.bag[:, kept]
+        if featurizer.settings.weighting == "tfidf":
+            scale_to_unit_rows(matrix)
+        words = Words(vocabulary, self.words.tokens, cache(lambda terms=self.words.find_terms: terms()[:, kept]))
+        return Inputs(featurizer, words, _beside(matrix, self.columns), self.has_columns)
 
     def take(self, rows: Array) -> "Inputs":
         words = self.words.with_tokens(self.words.tokens.take(rows))

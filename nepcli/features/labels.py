@@ -9,13 +9,17 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property, lru_cache
+from itertools import compress
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from nepcli.arrays import Array
 from nepcli.errors import BadRecord, NepError, shorten
+from nepcli.features.similar_names import similar_pairs
 from nepcli.streams import limits
+from nepcli.text import markup
+from nepcli.text.spelling import one_spelling
 
 log = logging.getLogger(__name__)
 
@@ -23,6 +27,7 @@ Label: TypeAlias = str | int | float | bool
 NO_LABEL = -1
 LONGEST_LABEL = 1_000
 _WHOLE = re.compile(r"-?(0|[1-9][0-9]*)\.0")  # how pandas writes whole numbers in a column with gaps
+_PLAIN = re.compile("[ -%'-~]*")
 _INVISIBLE = re.compile("[\0\xad\u200b-\u200f\u2060\ufeff]")
 
 
@@ -33,8 +38,17 @@ def label_text(label: Label | Decimal) -> str:
 
 @lru_cache(maxsize=1 << 14, typed=True)
 def label_key(label: Label | Decimal) -> str:
-    """Labels with one key are one label. Spacing, case, invisible characters, Unicode form and JSON
-    type make no difference, so 1, 1.0, "1" and "1.0" agree; "01" is another label. A blank key is no label."""
+    """Labels with one key are one label: those with one `value_key`, once they are spelled as cleaning spells
+    words. A blank key is no label."""
+    if not isinstance(label, str) or len(label) > LONGEST_LABEL or (label.isascii() and _PLAIN.fullmatch(label)):
+        return value_key(label)
+    return value_key(one_spelling(label if "<" in label else markup.repair(label)))  # a tag can be a label
+
+
+@lru_cache(maxsize=1 << 14, typed=True)
+def value_key(label: Label | Decimal) -> str:
+    """Spacing, case, invisible characters, Unicode form and JSON type make no difference, so 1, 1.0, "1" and "1.0"
+    agree; "01" is another value. Saved columns and `split --stable` depend on these keys, so they never change."""
     if isinstance(label, float | Decimal):
         number = float(label)
         if not math.isfinite(number):
@@ -101,10 +115,13 @@ class LabelTable:
             if len(ranked) > 1:
                 merges.append(" = ".join(shorten(v) if isinstance(v, str) else label_text(v) for v in ranked[:5]))
         if merges:
-            more = f"; and {len(merges) - 5} more" if len(merges) > 5 else ""
-            log.info(f"merged spellings of a label into the first: {'; '.join(merges[:5])}{more}")
+            log.info(f"merged spellings of a label into the first: {_first_few(merges)}")
         order = sorted(range(len(names)), key=lambda number: _sort_key(names[number]))
         return [names[number] for number in order], np.append(np.argsort(order), NO_LABEL).astype(np.int32)
+
+
+def _first_few(items: list[str]) -> str:
+    return "; ".join(items[:5]) + (f"; and {len(items) - 5:,} more" if len(items) > 5 else "")
 
 
 def _sort_key(label: Label) -> tuple[float, str]:
@@ -134,18 +151,37 @@ class Labels:
     names: list[Label]
     y: Array
     labelled: Array
+    listed: bool = False  # the labels came in lists of one, so the answers go in lists too
 
     @classmethod
     def from_values(cls, values: Iterable[Any]) -> "Labels":
         table = LabelTable()
         numbers = table.add_all(list(values))
         names, places = table.finish()
-        if lists := sum(bool(row) for row in numbers if isinstance(row, list)):
-            log.info(f"the data is multi-label: {lists:,} of {len(numbers):,} rows hold a list of labels")
-            # Among lists, an empty one says that no label applies.
-            return cls(names, indicator(numbers, places), np.array([row != NO_LABEL for row in numbers], bool))
-        y = places[[row if isinstance(row, int) else NO_LABEL for row in numbers]]
-        return cls(names, y, y != NO_LABEL)
+        lists = [row for row in numbers if isinstance(row, list)]
+        if names and (uneven := sum(len(set(row)) != 1 for row in lists)):
+            log.info(f"the data is multi-label: {uneven:,} of {len(numbers):,} rows have several labels, or none")
+            labels = cls(names, indicator(numbers, places), np.array([row != NO_LABEL for row in numbers], bool))
+        else:
+            y = places[[row if isinstance(row, int) else max(row, default=NO_LABEL) for row in numbers]]
+            labels = cls(names, y, y != NO_LABEL, listed=bool(lists))
+        labels._note_similar_names()
+        return labels
+
+    @classmethod
+    def from_matrix(cls, names: list[Label], matrix: Array, labelled: Array) -> "Labels":
+        if not len(names) or (matrix[labelled].sum(1) != 1).any():
+            return cls(names, matrix, labelled)
+        return cls(names, np.where(labelled, matrix.argmax(1), NO_LABEL).astype(np.int32), labelled, listed=True)
+
+    def _note_similar_names(self) -> None:
+        counts = self.counts.tolist()
+        pairs = [
+            " and ".join(f"{shorten(self.names[label])} ({counts[label]:,})" for label in pair)
+            for pair in similar_pairs(list(map(label_key, self.names)), counts)
+        ]
+        if pairs:
+            log.info(f"these labels look alike, but are kept apart (rows in brackets): {_first_few(pairs)}")
 
     @property
     def multilabel(self) -> bool:
@@ -174,7 +210,7 @@ class Labels:
         part = Labels(self.names, self.y[rows], self.labelled[rows])
         used = part.counts > 0
         y = part.y[:, used] if self.multilabel else np.append(np.cumsum(used) - 1, NO_LABEL)[part.y]
-        return Labels([name for name, kept in zip(self.names, used, strict=True) if kept], y, part.labelled)
+        return Labels(list(compress(self.names, used)), y, part.labelled, self.listed)
 
     def values(self) -> list[Any]:
         """Each row's label as a record would hold it."""
@@ -182,13 +218,13 @@ class Labels:
             rows = zip(self.y, self.labelled, strict=True)
             return [[self.names[k] for k in np.flatnonzero(row)] if known else None for row, known in rows]
         names = [*self.names, None]
-        return [names[number] for number in self.y.tolist()]
+        return [[names[k]] if self.listed and k != NO_LABEL else names[k] for k in self.y.tolist()]
 
 
 def checked_names(names: Any) -> list[Label]:
     """Label names from a file."""
     if not (type(names) is list and len(names) <= limits.LABELS and all(isinstance(n, Label) for n in names)):
         raise ValueError("its labels are malformed")
-    if len(set(label_keys(names))) != len(names):
+    if len(set(map(value_key, names)) - {""}) != len(names):
         raise ValueError("its labels repeat")
     return names

@@ -79,6 +79,7 @@ class Vectors:
         description = {
             "labels": corpus.labels.names,
             "multilabel": corpus.labels.multilabel,
+            "listed": corpus.labels.listed,
             "fields": list(corpus.columns),
             "asked": given(self.asked),
         }
@@ -98,13 +99,14 @@ class Vectors:
             names = checked_names(description["labels"])
             labelled = arrays.read("labelled", "b", rows)
             if description["multilabel"]:
-                y = arrays.read("y", "b", rows, len(names))
+                labels = Labels.from_matrix(names, arrays.read("y", "b", rows, len(names)), labelled)
             else:
                 y = arrays.indices("y", len(names), rows, start=NO_LABEL)
                 expect((labelled == (y != NO_LABEL)).all(), "y and labelled disagree")
+                labels = Labels(names, y, labelled, bool(description.get("listed")))
             columns = {name: arrays.strings(f"columns.{n}", rows) for n, name in enumerate(description["fields"])}
             expect(all(column.name in columns for column in featurizer.columns), "a column is missing")
-            corpus = Corpus(featurizer.recipe, tokens, Labels(names, y, labelled), arrays.strings("ids", rows), columns)
+            corpus = Corpus(featurizer.recipe, tokens, labels, arrays.strings("ids", rows), columns)
 
             matrix = load_matrix(arrays, rows, featurizer.width)
             expect((matrix.indices[matrix.data < 0] >= len(featurizer.vocabulary)).all(), "a term's weight is negative")

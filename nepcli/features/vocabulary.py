@@ -44,6 +44,11 @@ def _cut(words: Strings, group: str) -> tuple[Array, Strings]:
     return np.concatenate(sources), pa.concat_arrays(pieces)
 
 
+def _sorting(terms: Strings) -> Array:
+    is_sorted = not pc.greater(terms[:-1], terms[1:]).true_count
+    return np.arange(len(terms)) if is_sorted else to_numpy(pc.sort_indices(terms))
+
+
 def _neighbours(tokens: Tokens, numbers: Array, base: int) -> Array:
     """For each token, one key for it and the next, or UNKNOWN where there is no such pair."""
     found = numbers[tokens.ids]
@@ -93,12 +98,26 @@ class Vocabulary:
         starts = dict(zip(self.sizes, offsets_of(list(self.sizes.values())).tolist(), strict=False))
         return slice(starts.get(group, 0), starts.get(group, 0) + self.sizes.get(group, 0))
 
-    def keep(self, wanted: Array) -> "Vocabulary":
-        pieces = {group: terms.filter(wanted[self.span(group)]) for group, terms in self.pieces.items()}
-        halves = np.divmod(self.pairs[wanted[self.span("bigram")]], max(1, len(self.pair_words)))
-        used, numbers = np.unique(np.concatenate(halves), return_inverse=True)
-        first, second = np.split(numbers, 2)
-        return Vocabulary(pieces, self.pair_words.take(used), first * len(used) + second, self.pair_window)
+    def keep(self, wanted: Array) -> tuple["Vocabulary", Array]:
+        """The wanted terms, and where each one stood before. Each group is sorted, since words in the order in
+        which they were first seen would spell out the first texts."""
+        pieces, places = {}, []
+        for group, terms in self.pieces.items():
+            kept = np.flatnonzero(wanted[self.span(group)])
+            kept = kept[_sorting(terms.take(kept))]
+            pieces[group] = terms.take(kept)
+            places.append(kept + self.span(group).start)
+        kept = np.flatnonzero(wanted[self.span("bigram")])
+        first, second = np.divmod(self.pairs[kept], max(1, len(self.pair_words)))
+        numbers = np.zeros(len(self.pair_words), np.int64)
+        numbers[first] = numbers[second] = 1
+        used = np.flatnonzero(numbers)
+        used = used[_sorting(self.pair_words.take(used))]
+        numbers[used] = np.arange(len(used))
+        pairs = numbers[first] * len(used) + numbers[second]
+        order = np.argsort(pairs)
+        places.append(kept[order] + self.span("bigram").start)
+        return Vocabulary(pieces, self.pair_words.take(used), pairs[order], self.pair_window), np.concatenate(places)
 
     def names(self) -> Iterator[str]:
         for group, terms in self.pieces.items():

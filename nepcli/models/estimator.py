@@ -53,6 +53,7 @@ class Task:
     rows: Array  # those to learn from
     validation: Array  # those that may guide stopping, and nothing else
     watch: Watch
+    chooses_epoch: bool = True  # otherwise the validation rows are only reported
 
     @property
     def seed(self) -> int:

@@ -33,7 +33,7 @@ def _directions(inputs: Inputs, emphasis: Array) -> Sparse:
     scale_to_unit_rows(matrix, emphasis)
     if inputs.columns.shape[1]:
         matrix = sp.hstack([matrix, sp.csr_array(inputs.columns * COLUMN_SCALE)], format="csr")
-        scale_to_unit_rows(matrix, np.ones(matrix.shape[1], np.float32))
+        scale_to_unit_rows(matrix)
     return matrix
 
 

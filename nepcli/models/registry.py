@@ -21,6 +21,7 @@ class Kind:
     refits: bool = True  # cheap enough to be fitted again on every labelled row
     folds: bool = True  # and, on a small corpus, once a fold as well
     threads: bool = False  # those fits may run side by side without changing their results
+    holds_corpus: bool = False  # its file gives the training texts away
     most_held: float = math.inf  # validation rows by default, where each costs a pass over the corpus
 
     @property
@@ -44,9 +45,9 @@ KINDS = {
     "linear": Kind("linear", ("cost", "class_weight", "max_time"), threads=True),
     "svm": Kind("classical", ("cost", "class_weight"), threads=True),
     "logreg": Kind("classical", ("cost", "class_weight"), threads=True),
-    "nb": Kind("classical", (), multilabel=False, threads=True),
+    "nb": Kind("classical", ("class_weight",), multilabel=False, threads=True),
     "forest": Kind("forest", ("trees", "class_weight"), multilabel=False, folds=False),
-    "knn": Kind("knn", ("neighbors", "vote"), multilabel=False, most_held=5_000),
+    "knn": Kind("knn", ("neighbors", "vote", "class_weight"), multilabel=False, holds_corpus=True, most_held=5_000),
     "mlp": _network(),
     "rnn": _network(*_RECURRENT),
     "lstm": _network(*_RECURRENT),

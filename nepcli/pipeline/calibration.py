@@ -1,15 +1,17 @@
 """From estimators' raw scores to honest probabilities, learnt on validation rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nepcli.arrays import Array
+from nepcli.arrays import Array, offsets_of, run_sums
 from nepcli.streams.archives import Arrays, expect
 
 TINY = 1e-12
 PIECES = 3
+OFFSET_PULL = 100  # towards 0, worth this many rows; validation rows overstate the bias against small labels
+LINE_PULL = np.array([4.0, 1.0])  # of a label's slope and offset towards the shared line
 MOST_CELLS = 1_500_000  # a few parameters need no more rows than this many scores
 
 
@@ -37,24 +39,30 @@ class Calibration:
     lines: Array  # for each member: slopes and offsets by label, or the pieces' slopes and starts
     shares: Array  # members
     sharpness: float = 1.0  # a blend is less sure than it should be; this power mends that
+    offsets: Array | None = None  # on each label's logit. They undo a model's bias for or against rare labels
 
     @classmethod
-    def fit(cls, scores: Sequence[Array], targets: Array, multilabel: bool) -> "Calibration":
+    def fit(cls, scores: Sequence[Array], targets: Array, multilabel: bool, keeps_order: bool = False) -> "Calibration":
+        """`keeps_order` leaves out the offsets, so that the model's own first choice stays the likeliest."""
         members = len(scores)
         shares = np.full(members, 1 / members)
         if not len(targets):
             ones = np.ones((members, targets.shape[1] if multilabel else PIECES))
             return cls(multilabel, np.stack([ones, 0 * ones], 1), shares)
         rows = slice(None, None, -(-targets.size // MOST_CELLS))
-        scores, targets = [member[rows].astype(np.float64) for member in scores], targets[rows]
-        lines = np.array([(_platt if multilabel else _bend)(member, targets) for member in scores])
-        alone = cls(multilabel, lines, shares)
-        if members == 1:
-            return alone
-        each = alone._each(scores)
-        shares = _shares(np.where(targets, each, 1 - each).reshape(members, -1) if multilabel else each[:, targets])
-        blend = np.tensordot(shares, each, 1)
-        return cls(multilabel, lines, shares, 1.0 if multilabel else _sharpness(np.log(blend + TINY), targets))
+        sample, truth = [member[rows].astype(np.float64) for member in scores], targets[rows]
+        lines = [_platt(member, targets) for member in scores] if multilabel else [_bend(s, truth) for s in sample]
+        fitted = cls(multilabel, np.array(lines), shares)
+        if members > 1:
+            each = fitted._each(sample)
+            shares = _shares(np.where(truth, each, 1 - each).reshape(members, -1) if multilabel else each[:, truth])
+            blend = np.tensordot(shares, each, 1)
+            fitted = replace(
+                fitted, shares=shares, sharpness=1 if multilabel else _sharpness(np.log(blend + TINY), truth)
+            )
+        if multilabel or keeps_order:
+            return fitted
+        return replace(fitted, offsets=_offsets(fitted.probabilities(sample), truth))
 
     def logits(self, scores: Sequence[Array]) -> Array:
         return np.stack(
@@ -69,17 +77,25 @@ class Calibration:
 
     def probabilities(self, scores: Sequence[Array]) -> Array:
         blend: Array = np.einsum("m,mnk->nk", self.shares, self._each(scores))
-        return blend if self.sharpness == 1 else softmax(np.log(blend + TINY) * self.sharpness)
+        if self.sharpness != 1:
+            blend = softmax(np.log(blend + TINY) * self.sharpness)
+        if self.offsets is not None:
+            blend *= np.exp(self.offsets)
+            blend /= blend.sum(1, keepdims=True)
+        return blend
 
     def arrays(self) -> dict[str, Array]:
-        return {"lines": self.lines, "shares": self.shares, "sharpness": np.array(self.sharpness)}
+        arrays = {"lines": self.lines, "shares": self.shares, "sharpness": np.array(self.sharpness, float)}
+        return arrays if self.offsets is None else arrays | {"offsets": self.offsets}
 
     @classmethod
     def load(cls, arrays: Arrays, members: int, labels: int, multilabel: bool) -> "Calibration":
         lines = arrays.floats("lines", members, 2, labels if multilabel else PIECES, dtype=np.float64)
         shares = arrays.floats("shares", members, dtype=np.float64)
         expect((shares >= 0).all() and abs(shares.sum() - 1) < 1e-6, "its members' shares do not add up")
-        return cls(multilabel, lines, shares, arrays.floats("sharpness", dtype=np.float64).item())
+        offsets = arrays.floats("offsets", labels, dtype=np.float64) if "offsets" in arrays else None
+        expect(offsets is None or np.abs(offsets).max() < 100, "its labels' offsets are too large")
+        return cls(multilabel, lines, shares, arrays.floats("sharpness", dtype=np.float64).item(), offsets)
 
 
 def _pieces(scores: Array, starts: Array) -> Array:
@@ -127,20 +143,64 @@ def _sharpness(scores: Array, targets: Array) -> float:
     return float(np.exp(middle))
 
 
-def _platt(scores: Array, targets: Array) -> tuple[Array, Array]:
-    """A slope and an offset for each label, by damped Newton steps, drawn towards 1 and 0."""
-    slope, offset = np.ones(scores.shape[1]), np.zeros(scores.shape[1])
-    for _ in range(25):
-        probabilities = sigmoid(scores * slope + offset)
-        error, spread = probabilities - targets, probabilities * (1 - probabilities)
-        by_slope, by_offset = (error * scores).sum(0) + slope - 1, error.sum(0) + 0.1 * offset
-        a, b, c = (spread * scores**2).sum(0) + 1, (spread * scores).sum(0), spread.sum(0) + 0.1
-        step = np.array([c * by_slope - b * by_offset, a * by_offset - b * by_slope]) / (a * c - b * b)
-        step /= np.maximum(1, np.abs(step[0]) * np.abs(scores).mean(0) + np.abs(step[1]))
-        slope, offset = (slope - step[0]).clip(0.01), offset - step[1]
+def _offsets(probabilities: Array, targets: Array) -> Array:
+    """Offsets under which each label is expected about as often as it occurs."""
+    offsets, counts = np.zeros(targets.shape[1]), targets.sum(0)
+    for _ in range(100):
+        factors = np.exp(offsets)
+        expected = factors * ((1 / (probabilities @ factors)) @ probabilities)
+        step = (expected - counts + OFFSET_PULL * offsets) / (np.maximum(expected, counts) + OFFSET_PULL)
+        offsets -= step
         if np.abs(step).max() < 1e-3:
             break
-    return slope, offset
+    return offsets
+
+
+def _platt(scores: Array, targets: Array) -> tuple[Array, Array]:
+    """A slope and an offset for each label. A rare label has too few rows to fit its own, so each is drawn towards
+    a line that all labels share, and that depends on how common the label is."""
+    # Most cells are easy negatives, and a sample of them is enough. Every positive counts.
+    stride = -(-2 * targets.size // MOST_CELLS)
+    is_hard = targets | (scores > np.quantile(scores[::stride], 1 - 0.25 / stride))
+    wanted = is_hard.copy()
+    wanted[::stride] = True
+    labels, rows = np.nonzero(wanted.T)
+    values, truth, weights = scores[rows, labels], targets[rows, labels], np.where(is_hard[rows, labels], 1, stride)
+    offsets = offsets_of(wanted.sum(0))
+    commonness = np.log(targets.sum(0) + 0.5)
+    commonness -= commonness.mean()
+
+    def derivatives(lines: Array) -> tuple[Array, Array]:
+        """Of each label's log-loss by its slope and offset: the gradient, and the 2 x 2 curvature."""
+        probabilities = sigmoid(values * lines[labels, 0] + lines[labels, 1])
+        error, spread = weights * (probabilities - truth), weights * probabilities * (1 - probabilities)
+        parts = (error * values, error, spread * values**2, spread * values, spread)
+        sums = np.stack([run_sums(part, offsets) for part in parts], 1)
+        return sums[:, :2], sums[:, [[2, 3], [3, 4]]]
+
+    # Three shared numbers make every label's line: a slope, an offset, and what commonness adds to the offset.
+    design = np.tile(np.eye(2, 3), (len(commonness), 1, 1))
+    design[:, 1, 2] = commonness
+    shared = start = np.array([1.0, 0, 0])
+    for _ in range(25):
+        gradient, curvature = derivatives(design @ shared)
+        step = np.linalg.solve(
+            np.einsum("kip,kij,kjq->pq", design, curvature, design) + np.eye(3),
+            np.einsum("kip,ki->p", design, gradient) + shared - start,
+        )
+        shared = shared - step / max(1, np.abs(step).max())
+        if np.abs(step).max() < 0.05:
+            break
+
+    lines = usual = design @ shared
+    for _ in range(25):
+        gradient, curvature = derivatives(lines)
+        step = np.linalg.solve(curvature + np.diag(LINE_PULL), (gradient + LINE_PULL * (lines - usual))[:, :, None])
+        lines = lines - step[:, :, 0] / np.maximum(1, np.abs(step).sum(1))
+        lines[:, 0] = lines[:, 0].clip(0.01)
+        if np.median(np.abs(step)) < 0.002 and np.abs(step[:, 1]).max() < 0.05:
+            break
+    return lines[:, 0], lines[:, 1]
 
 
 def _shares(likelihoods: Array) -> Array:

@@ -35,6 +35,8 @@ class Training:
     rows: int  # the labelled ones
     seconds: float
     out_of_fold: bool
+    listed: bool = False  # single labels came in lists, so the answers go in lists
+    vectors: int | None = None  # the fingerprint of the features that the model's own were cut from
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ def explain(
     classifier: Classifier, inputs: Inputs, shown: Tokens, answers: Answers, count: int
 ) -> dict[str, list[Any]]:
     """`shown` is the inputs' tokens, place for place, as the user should see them."""
-    best = answers.probabilities.argmax(1)
+    best = answers.best
     estimators = [member.estimator for member in classifier.members]
     alone = estimators[0] if len(estimators) == 1 else None
     if isinstance(alone, LinearModel):

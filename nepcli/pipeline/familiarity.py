@@ -40,12 +40,13 @@ class Knowledge:
     """What the labelled rows held."""
 
     scripts: dict[str, float]
-    unlearnt: Array  # terms of the vocabulary that only unlabelled rows, or none, had
+    unlearnt: Array  # terms of the vocabulary that no training row had
 
     @classmethod
-    def of(cls, inputs: Inputs, targets: Array, rows: Array) -> "Knowledge":
-        learnt = np.zeros(inputs.bag.shape[1], bool)
-        learnt[(inputs.bag if len(rows) == len(inputs) else inputs.bag[rows]).indices] = True
+    def of(cls, inputs: Inputs, targets: Array, knows_every_term: bool) -> "Knowledge":
+        """Word vectors carry meaning to terms that no training row had."""
+        learnt = np.full(inputs.bag.shape[1], knows_every_term)
+        learnt[inputs.bag.indices] = True
         return cls(_learnt_scripts(inputs.words.tokens, targets), np.flatnonzero(~learnt).astype(np.int32))
 
     def trust(self, inputs: Inputs) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 from nepcli.errors import BadRecord, NepError, shorten
 from nepcli.evaluation.predictions import FIELDS
 from nepcli.features.featurizer import Featurizer, Inputs
-from nepcli.features.labels import Label, label_key, label_keys, label_text
+from nepcli.features.labels import label_key, label_keys, label_text
 from nepcli.features.vectors import Vectors
 from nepcli.options import flag, spell
 from nepcli.pipeline.classifier import Classifier
@@ -41,42 +41,52 @@ class Request:
 def predict(classifier: Classifier, reader: RecordReader, request: Request) -> Iterator[list[Record]]:
     read = _read_vectors if reader.sources.first.is_archive else _read_records
     most_rows = max(1, BATCH_CELLS // (len(classifier.labels) * (8 if request.scores else 1)))
-    for records, inputs in read(classifier.featurizer, reader):
+    for records, inputs in read(classifier, reader):
         for start in range(0, len(records), most_rows):
             part = records[start : start + most_rows]
             own = inputs if len(part) == len(records) else inputs.take(start + np.arange(len(part)))
             yield answer_records(classifier, part, own, request)
 
 
-def _read_vectors(featurizer: Featurizer, reader: RecordReader) -> Iterator[tuple[list[Record], Inputs]]:
+def _read_vectors(classifier: Classifier, reader: RecordReader) -> Iterator[tuple[list[Record], Inputs]]:
     vectors = Vectors.open(reader)
-    _require_same_features(vectors.inputs.featurizer, featurizer, reader.sources.first.name)
-    yield vectors.corpus.stubs(), vectors.inputs
+    found, wanted = vectors.inputs.featurizer, classifier.featurizer
+    differences = _differences(found, wanted)
+    is_source = found.fingerprint == classifier.training.vectors and found.recipe == wanted.recipe
+    if differences and not (is_source and all(column.name in vectors.corpus.columns for column in wanted.columns)):
+        raise NepError(
+            f"{reader.sources.first.name}: these vectors do not suit the model: they were made with "
+            f"{'; '.join(differences)}. Send the records themselves, or use: nep vectorize --like MODEL"
+        )
+    yield vectors.corpus.stubs(), wanted.transform(vectors.corpus) if differences else vectors.inputs
 
 
-def _read_records(featurizer: Featurizer, reader: RecordReader) -> Iterator[tuple[list[Record], Inputs]]:
+def _read_records(classifier: Classifier, reader: RecordReader) -> Iterator[tuple[list[Record], Inputs]]:
+    featurizer = classifier.featurizer
     builder = featurizer.builder("the model", labelled=False)
-    absent = {column.name for column in featurizer.columns}
+    absent = None
     # Character n-grams make a batch's matrix some ten times as large.
     size = BATCH_BYTES // (10 if "char" in featurizer.vocabulary.pieces else 1)
     for records, inputs in reader.process(builder.check, lambda b: (b, featurizer.transform(builder.build([b]))), size):
-        absent = {name for name in absent if not any(name in record for record in records)}
-        if absent:
-            raise NepError(
-                f"{reader.sources.first.name}: the model needs {', '.join(map(shorten, sorted(absent)))}, which these "
-                "records lack. Where a value is missing, give the field a null."
-            )
+        unseen = [column.name for column in featurizer.columns] if absent is None else absent
+        absent = [name for name in unseen if not any(name in record for record in records)]
         yield records, inputs
+    # Only at the end, since where a batch ends depends on how fast the records come.
+    if absent:
+        raise NepError(
+            f"{reader.sources.first.name}: the model needs {', '.join(map(shorten, sorted(absent)))}, which these "
+            "records lack. Where a value is missing, give the field a null."
+        )
 
 
 def answer_records(classifier: Classifier, records: list[Record], inputs: Inputs, request: Request) -> list[Record]:
     answers = classifier.answer(inputs, request.min_score, request.reject_rate)
-    fields = answer_fields(answers, classifier.labels, request)
+    fields = answer_fields(answers, classifier, request)
     if request.explain:
         from nepcli.pipeline.explanation import explain
 
         fields |= explain(classifier, inputs, _unstemmed(records, inputs), answers, request.explain)
-    annotate(records, fields, classifier.labels)
+    annotate(records, fields, classifier)
     return records
 
 
@@ -93,9 +103,9 @@ def _unstemmed(records: list[Record], inputs: Inputs) -> Tokens:
     return whole.keep(~stems.is_among(featurizer.stop_words.to_pylist())[stems.ids])
 
 
-def answer_fields(answers: Answers, labels: list[Label], request: Request) -> dict[str, list[Any]]:
+def answer_fields(answers: Answers, classifier: Classifier, request: Request) -> dict[str, list[Any]]:
     """Each field's value for every row."""
-    probabilities = answers.probabilities
+    probabilities, labels = answers.probabilities, classifier.labels
     pred: list[Any]
     if answers.decided.ndim == 2:
         pred = [[] if answered else None for answered in answers.answered.tolist()]
@@ -104,7 +114,7 @@ def answer_fields(answers: Answers, labels: list[Label], request: Request) -> di
         for row, number in zip(rows[best_first].tolist(), chosen[best_first].tolist(), strict=True):
             pred[row].append(labels[number])
     else:
-        names = [*labels, None]
+        names = [*([label] if classifier.training.listed else label for label in labels), None]
         pred = [names[number] for number in answers.decided.tolist()]
     fields: dict[str, list[Any]] = {"pred": pred, "score": answers.confidence.tolist()}
     if request.top_k:
@@ -122,10 +132,10 @@ def answer_fields(answers: Answers, labels: list[Label], request: Request) -> di
     return fields
 
 
-def annotate(records: list[Record], fields: dict[str, list[Any]], labels: list[Label]) -> None:
+def annotate(records: list[Record], fields: dict[str, list[Any]], classifier: Classifier) -> None:
     """Write the fields, in place of any earlier prediction."""
-    known = {label_key(label) for label in labels}
-    fresh = {"predicted": list(fields)}
+    known = {label_key(label) for label in classifier.labels}
+    fresh = {"predicted": list(fields)} | ({"multilabel": True} if classifier.rule.multilabel else {})
     needed = _TRUSTED | set(fields)
     for record in records:
         note: Record = fresh
@@ -135,6 +145,7 @@ def annotate(records: list[Record], fields: dict[str, list[Any]], labels: list[L
             for name in FIELDS.intersection(map(str, earlier if isinstance(earlier, list) else ())):
                 record.pop(name, None)
             note.pop("unseen", None)
+            note.pop("multilabel", None)
             note |= fresh
             del record[NOTE]
         if not needed.isdisjoint(record):
@@ -167,7 +178,7 @@ def _is_unseen(label: Any, known: set[str]) -> bool:
     return bool(keys) and known.isdisjoint(keys)
 
 
-def _require_same_features(found: Featurizer, wanted: Featurizer, name: str) -> None:
+def _differences(found: Featurizer, wanted: Featurizer) -> list[str]:
     ours, theirs = wanted.arrays(), found.arrays()
     differences = [
         f"{flag(setting)} {spell(value)}, not {spell(getattr(wanted.settings, setting))}"
@@ -181,8 +192,4 @@ def _require_same_features(found: Featurizer, wanted: Featurizer, name: str) -> 
     same_terms = ours.keys() == theirs.keys() and all(np.array_equal(ours[key], theirs[key]) for key in ours)
     if not same_terms or found.vocabulary.pair_window != wanted.vocabulary.pair_window:
         differences.append("another vocabulary")
-    if differences:
-        raise NepError(
-            f"{name}: these vectors do not suit the model: they were made with {'; '.join(differences)}. "
-            "Send the records themselves, or use: nep vectorize --like MODEL"
-        )
+    return differences

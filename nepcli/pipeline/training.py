@@ -4,6 +4,7 @@ import logging
 import math
 import time
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,8 @@ from nepcli.errors import NepError, shorten
 from nepcli.evaluation.splits import partition, spare_rare_labels
 from nepcli.features.corpus import Corpus
 from nepcli.features.featurizer import Inputs
-from nepcli.features.labels import Labels, label_keys
+from nepcli.features.labels import Labels, value_key
+from nepcli.features.vectors import Vectors
 from nepcli.models.estimator import Fitted, Task, Watch
 from nepcli.models.registry import KINDS, unused
 from nepcli.models.settings import TrainSettings
@@ -22,6 +24,7 @@ from nepcli.pipeline.calibration import Calibration
 from nepcli.pipeline.classifier import Classifier, Member, Training
 from nepcli.pipeline.decisions import Rule
 from nepcli.pipeline.familiarity import Knowledge, familiarity
+from nepcli.pipeline.training_set import training_set
 
 log = logging.getLogger(__name__)
 
@@ -29,25 +32,21 @@ VALIDATION_SIZE = 0.1
 FOLDS = 5
 # Below this many rows a tenth is too few to calibrate on. Thresholds are tuned label by label, and need more.
 SMALL_CORPUS, SMALL_MULTILABEL_CORPUS = 5_000, 50_000
+FEWEST_TO_RANK = 2_000  # validation rows, which tell apart models that are a point or two apart
 NO_ROWS = np.zeros(0, np.int64)
 
 
 def train(
-    corpus: Corpus,
-    inputs: Inputs,
-    settings: TrainSettings,
-    watch: Watch | None = None,
-    folds: list[Array] | None = None,
+    vectors: Vectors, settings: TrainSettings, watch: Watch | None = None, folds: list[Array] | None = None
 ) -> Classifier:
-    """`folds` lets several runs share their validation rows."""
+    """`folds` lets several runs share their validation rows. They are places among the labelled rows."""
     started, watch = time.monotonic(), watch or Watch()
     watch.deadline = min(watch.deadline, started + (settings.max_time or math.inf))
-    labels = corpus.labels
-    check_labels(labels, settings)
-    targets, labelled = labels.matrix, np.flatnonzero(labels.labelled)
-    if len(labelled) < len(corpus):
-        log.info(f"left out {len(corpus) - len(labelled):,} rows without a label")
+    check_labels(vectors.corpus.labels, settings)
+    corpus, inputs = training_set(vectors, keeps_all_words=bool(settings.embeddings))
     _check_inputs(corpus, inputs)
+    labels, rows = corpus.labels, np.arange(len(corpus))
+    targets = labels.matrix
     folds = validation_folds(corpus, settings) if folds is None else folds
     held = np.concatenate([NO_ROWS, *folds])
 
@@ -56,21 +55,25 @@ def train(
     for kind in sorted(settings.kinds, key=lambda kind: not KINDS[kind].refits):
         own = replace(settings, **dict.fromkeys(["model", *unused([kind], given(settings))]))
         fitted, held_scores = _fit(
-            Task(kind, own, inputs, corpus.ids, targets, labels.multilabel, labelled, NO_ROWS, watch), folds
+            Task(kind, own, inputs, corpus.ids, targets, labels.multilabel, rows, NO_ROWS, watch), folds
         )
         members.append(Member(kind, fitted.estimator, fitted.history))
         scores.append(held_scores)
+        if KINDS[kind].holds_corpus:
+            log.info(f"a {kind} model holds the words of every training text. Share it only as you would the corpus")
         if watch.interrupted:
             break
 
-    calibration = Calibration.fit(scores, targets[held], labels.multilabel)
+    # A textbook model answers with its own first choice.
+    is_textbook = not labels.multilabel and bool(settings.plain or settings.vote == "majority")
+    balance = "none" if is_textbook else settings.class_weight or "soft"
+    calibration = Calibration.fit(scores, targets[held], labels.multilabel, keeps_order=is_textbook)
     probabilities, familiar = calibration.probabilities(scores), familiarity(scores, calibration)
-    never_empty = bool(targets[labelled].any(1).all())
-    rule = Rule.fit(probabilities, familiar, targets[held], labels.multilabel, never_empty)
-    # Word vectors carry meaning to words that no labelled row had.
-    knowledge = Knowledge.of(inputs, targets, np.arange(len(inputs)) if settings.embeddings else labelled)
+    rule = Rule.fit(probabilities, familiar, targets, labels.multilabel, balance)
+    knowledge = Knowledge.of(inputs, targets, knows_every_term=bool(settings.embeddings))
     answers = rule.decide(probabilities, familiar, knowledge.trust(inputs.take(held)))
-    training = Training(len(labelled), time.monotonic() - started, len(folds) > 1)
+    seconds, source = time.monotonic() - started, vectors.inputs.featurizer.fingerprint
+    training = Training(len(corpus), seconds, len(folds) > 1, labels.listed, source)
     validation = answers.against(labels.names, targets[held])
     return Classifier(inputs.featurizer, labels.names, members, calibration, rule, knowledge, training, validation)
 
@@ -96,7 +99,8 @@ def _check_inputs(corpus: Corpus, inputs: Inputs) -> None:
     tokens, labels = inputs.words.tokens, corpus.labels
     if not inputs.featurizer.columns and not tokens.is_word.any():
         raise NepError("the texts hold nothing but punctuation. Check that the right field was imported.")
-    keys = [label_keys(value) for value in labels.values()] if inputs.featurizer.columns else []
+    listed = (value if isinstance(value, list) else [value] for value in labels.values()) if corpus.columns else ()
+    keys = [list(map(value_key, values)) for values in listed]
     for column in inputs.featurizer.columns:
         cells = corpus.columns[column.name].to_pylist()
         if all(key in ([], [cell]) for key, cell in zip(keys, cells, strict=True)):
@@ -107,30 +111,41 @@ def is_small(labels: Labels) -> bool:
     return bool(labels.labelled.sum() <= (SMALL_MULTILABEL_CORPUS if labels.multilabel else SMALL_CORPUS))
 
 
-def validation_folds(corpus: Corpus, settings: TrainSettings) -> list[Array]:
-    """The rows held out from each fit: one share of them, or every fold in turn."""
-    targets, labelled = corpus.labels.matrix, np.flatnonzero(corpus.labels.labelled)
+def validation_folds(corpus: Corpus, settings: TrainSettings, for_ranking: bool = False) -> list[Array]:
+    """The places, among the labelled rows, held out from each fit: one share of them, or every fold in turn.
+
+    A tenth of a small corpus is too few rows to rank models by, so `for_ranking` takes folds whatever they cost.
+    """
+    if not corpus.labels.labelled.all():
+        corpus = corpus.take(np.flatnonzero(corpus.labels.labelled))
     is_cheap = is_small(corpus.labels) and all(KINDS[kind].folds for kind in settings.kinds)
-    in_turn = is_cheap and settings.validation_size is None
-    usual = min(VALIDATION_SIZE, *(KINDS[kind].most_held / len(labelled) for kind in settings.kinds))
+    in_turn = (is_cheap or (for_ranking and len(corpus) <= SMALL_CORPUS)) and settings.validation_size is None
+    usual = max(VALIDATION_SIZE, min(0.2, FEWEST_TO_RANK / len(corpus))) if for_ranking else VALIDATION_SIZE
+    usual = min(usual, *(KINDS[kind].most_held / len(corpus) for kind in settings.kinds))
     size = usual if settings.validation_size is None else settings.validation_size
     shares = [1 / FOLDS] * FOLDS if in_turn else [1 - size, size]
-    copies = corpus.copies[labelled]
-    parts = partition(corpus.labels.strata[labelled], copies, shares, settings.seed or 0)
-    held = (spare_rare_labels(parts == part, targets[labelled], copies) for part in (range(FOLDS) if in_turn else [1]))
-    return [labelled[rows] for rows in held if rows.any()]
+    targets, copies = corpus.labels.matrix, corpus.copies
+    parts = partition(corpus.labels.strata, copies, shares, settings.seed or 0)
+    held = (spare_rare_labels(parts == part, targets, copies) for part in (range(FOLDS) if in_turn else [1]))
+    return [np.flatnonzero(rows) for rows in held if rows.any()]
 
 
 def _fit(task: Task, folds: list[Array]) -> tuple[Fitted, Array]:
     """The fit to keep, and scores for the held-out rows from fits that never saw them."""
     kind = KINDS[task.kind]
+    # A network that has been through several folds is fitted once more, or it would lack a fifth of the rows.
+    refits = kind.refits or len(folds) != 1
 
     def fit_without(held: Array) -> tuple[Fitted | None, Array]:
-        fitted = kind.family.fit(replace(task, rows=np.setdiff1d(task.rows, held, True), validation=held))
+        # Rows that chose a network's epoch would flatter it beside the models that it is ranked with.
+        own = replace(task, rows=np.setdiff1d(task.rows, held, True), validation=held, chooses_epoch=not refits)
+        fitted = kind.family.fit(own)
         if not len(held):
             return fitted, np.zeros((0, task.targets.shape[1]), np.float32)
-        return None if kind.refits else fitted, fitted.estimator.scores(task.inputs.take(held))
+        histories.append(fitted.history)
+        return None if refits else fitted, fitted.estimator.scores(task.inputs.take(held))
 
-    plan = [NO_ROWS, *folds] if kind.refits or not folds else folds
+    histories: list[list[dict[str, Any]]] = []  # only a fit with held-out rows has figures for them
+    plan = [NO_ROWS, *folds] if refits else folds
     fits, scores = zip(*(thread_map if kind.threads else map)(fit_without, plan), strict=True)
-    return fits[0], np.concatenate(scores)
+    return replace(fits[0], history=histories[0]) if histories else fits[0], np.concatenate(scores)

@@ -21,7 +21,7 @@ from nepcli.streams import limits
 from nepcli.streams.sinks import Sink
 from nepcli.streams.sources import Source
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DESCRIPTION = "nep"
 _ARTICLES = {"model": "a model", "vectors": "vectors"}
 _MAKERS = {"model": "nep train", "vectors": "nep vectorize"}

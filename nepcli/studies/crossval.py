@@ -17,12 +17,10 @@ from nepcli.features.vectors import Vectors
 from nepcli.models.estimator import Watch
 from nepcli.models.settings import TrainSettings
 from nepcli.pipeline.prediction import Request, annotate, answer_fields
-from nepcli.pipeline.training import check_labels, train, validation_folds
+from nepcli.pipeline.training import check_labels, train
 from nepcli.streams.records import Record, RecordReader, keeping
 
 log = logging.getLogger(__name__)
-
-ENOUGH_TO_CALIBRATE = 750  # rows
 
 
 @dataclass(frozen=True)
@@ -49,16 +47,6 @@ def read_rows(reader: RecordReader, features: FeatureSettings, group: str | None
     return Rows(records, corpus, features, groups)
 
 
-def _calibration_folds(corpus: Corpus, settings: TrainSettings) -> list[Array]:
-    """Each costs a fit. For one model and one label a row they settle a few slopes and change no answer,
-    so a part of them is enough."""
-    check_labels(corpus.labels, settings)
-    folds = validation_folds(corpus, settings)
-    if corpus.labels.multilabel or len(settings.kinds) > 1:
-        return folds
-    return folds[: 1 + int(np.searchsorted(np.cumsum([len(fold) for fold in folds]), ENOUGH_TO_CALIBRATE))]
-
-
 def cross_validate(rows: Rows, folds: int, settings: TrainSettings, request: Request, watch: Watch) -> None:
     """Write out-of-fold predictions into the records."""
     corpus, copies = rows.corpus, rows.corpus.copies
@@ -75,14 +63,13 @@ def cross_validate(rows: Rows, folds: int, settings: TrainSettings, request: Req
         # Publishers share wire stories, so copies of held-out texts are left out too.
         learning, testing = corpus.take(np.flatnonzero(~np.isin(copies, copies[held]))), corpus.take(held)
         try:
-            inputs = fit_transform(learning, rows.features)
-            own_time = replace(watch)
-            classifier = train(learning, inputs, settings, own_time, _calibration_folds(learning, settings))
+            vectors = Vectors(learning, fit_transform(learning, rows.features), rows.features)
+            classifier = train(vectors, settings, replace(watch))  # each fold has its own time
         except NepError as error:
             raise type(error)(f"without fold {number}, {error}") from None
-        answers = classifier.answer(inputs.featurizer.transform(testing))
-        fields = answer_fields(answers, classifier.labels, request) | {"fold": [number] * len(held)}
-        annotate([rows.records[row] for row in held.tolist()], fields, classifier.labels)
+        answers = classifier.answer(classifier.featurizer.transform(testing))
+        fields = answer_fields(answers, classifier, request) | {"fold": [number] * len(held)}
+        annotate([rows.records[row] for row in held.tolist()], fields, classifier)
         log.info(
             f"fold {number} of {len(used)}: learnt from {classifier.training.rows:,} rows, and predicted {len(held):,}"
         )

@@ -76,7 +76,7 @@ def attempt(run: Run, data: Array, test: Array | None, terms: Terms, threads: in
         started = time.monotonic()
         watch = Watch(deadline=started + terms.deadline - time.time())
         try:
-            classifier = train(vectors.corpus, vectors.inputs, run.train, watch, terms.folds)
+            classifier = train(vectors, run.train, watch, terms.folds)
             cut_short = {"cut_short": True} if time.time() > terms.deadline and classifier.members[-1].history else {}
             figures = {"status": "ok", **_score(classifier, vectors, test, terms), **cut_short}
             model = pack(classifier) if terms.keeps_model else None
@@ -88,11 +88,11 @@ def attempt(run: Run, data: Array, test: Array | None, terms: Terms, threads: in
 
 
 def _score(classifier: Classifier, vectors: Vectors, test: Array | None, terms: Terms) -> dict[str, Any]:
-    labels = vectors.corpus.labels
-    rows = np.flatnonzero(labels.labelled)
-    rows = rows if len(terms.folds) > 1 else np.setdiff1d(rows, terms.folds[0])
+    rows = np.flatnonzero(vectors.corpus.labels.labelled)
+    rows = rows if len(terms.folds) > 1 else np.delete(rows, terms.folds[0])
     rows = rows[:: -(-len(rows) // TRAINING_SAMPLE)]
-    learnt = classifier.answer(vectors.inputs.take(rows)).against(labels.names, labels.matrix[rows])
+    answers = classifier.answer(classifier.featurizer.transform(vectors.corpus.take(rows)))
+    learnt = answers.against(classifier.labels, vectors.corpus.labels.matrix[rows])
     figures: dict[str, Any] = {
         "training": {"n": len(rows), **headline(learnt)},
         "validation": measure(classifier.validation, positive=terms.positive),
@@ -111,7 +111,9 @@ def _test(classifier: Classifier, test: Vectors, positive: str | None) -> Metric
     table = LabelTable()
     table.add(classifier.labels, votes=0)  # the positive label may be missing from the test rows
     tally = Tally(table)
-    for record in answer_records(classifier, test.corpus.stubs(), test.inputs, Request()):
+    for record in answer_records(
+        classifier, test.corpus.stubs(), classifier.featurizer.transform(test.corpus), Request()
+    ):
         tally.add(record)
     return measure(tally.finish("the test file"), positive=positive)
 

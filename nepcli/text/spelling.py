@@ -29,6 +29,7 @@ _JOINER = re.compile(f"[\u200b-\u200d](?<![{_JOINING}][\u200c\u200d])")
 _URL = re.compile(r"(?:https?://|www\.(?<![a-z]www\.))[!-~]+(?:(?<=[/=])\S*)?")
 _SIGNS = "\u0901-\u0903\u093c\u093e-\u094d\u0bbe-\u0bcd\u0c01-\u0c03\u0c3e-\u0c4d\u0c82\u0c83\u0cbe-\u0ccd"
 _REPEAT = re.compile(f"([^\\s\\d])\\1(?:(?<=[{_SIGNS}])\\1*+|\\1{{2,}}+)")
+_REPEATED_SIGN = re.compile(f"([{_SIGNS}])\\1+")
 _MOST_MARKS = 30  # in a row, as in Unicode's stream-safe text
 
 # Sequences that look the same on the page as another.
@@ -91,12 +92,9 @@ def _starts_run(data: Array) -> Array:
 
 
 def _apply_rules(words: list[str], drop: Sequence[str]) -> list[str]:
-    text = "\n".join(words)  # one call a rule, not one a word
-    text = _CHARACTER.sub(lambda match: _plain_character(match[0]), text)
-    text = _JOINER.sub("", _UNSPACED.sub(" ", text)).lower()
+    text = _plain_characters("\n".join(words)).lower()  # one call a rule, not one a word
     text = _URL.sub(f" {LINK} ", text)
-    text = _REPEAT.sub(_shorten_run, text)
-    text = _FOLD.sub(lambda match: _FOLDS[match[0]], _NASAL_FIRST.sub(_put_nasals_last, text))
+    text = _fold_look_alikes(_REPEAT.sub(_shorten_run, text))
     for kind in drop:
         text = _apply_class_rules(kind, text)
     # NFC takes quadratic time on a long run of marks, so those are cut first.
@@ -106,6 +104,24 @@ def _apply_rules(words: list[str], drop: Sequence[str]) -> list[str]:
         )
         for word in text.split("\n")
     ]
+
+
+def one_spelling(text: str) -> str:
+    """Only the rules that lose nothing, for a name such as a label: `AAA` and `AAAA`, or two URLs, stay apart."""
+    for _ in range(MOST_ROUNDS):
+        before, text = text, _fold_look_alikes(_REPEATED_SIGN.sub(r"\1", _plain_characters(text)))
+        if (text := unicodedata.normalize("NFC", text)) == before:
+            break
+    return text
+
+
+def _plain_characters(text: str) -> str:
+    text = _CHARACTER.sub(lambda match: _plain_character(match[0]), text)
+    return _JOINER.sub("", _UNSPACED.sub(" ", text))
+
+
+def _fold_look_alikes(text: str) -> str:
+    return _FOLD.sub(lambda match: _FOLDS[match[0]], _NASAL_FIRST.sub(_put_nasals_last, text))
 
 
 def _apply_class_rules(kind: str, text: str) -> str:

@@ -76,7 +76,8 @@ class Trainer:
     def run(self) -> None:
         """Leave the network with its best weights, or with its last if it is plain."""
         watch, network = self._task.watch, self._network
-        chooses = len(self._task.validation) >= FEWEST_TO_CHOOSE_BY and not self._settings.plain
+        chooses = self._task.chooses_epoch and not self._settings.plain
+        chooses &= len(self._task.validation) >= FEWEST_TO_CHOOSE_BY
         best_weights, best, lowest_loss, stale = None, (-math.inf, 0.0), math.inf, 0
         try:
             for epoch in range(1, self._epochs + 1):

@@ -1,0 +1,64 @@
+"""Keeps a model from giving away a sentence, a number or an address that one training text had."""
+
+import numpy as np
+import pyarrow.compute as pc
+import scipy.sparse as sp
+
+from nepcli.arrays import Array, Sparse, Strings, owners, to_numpy
+from nepcli.features.featurizer import Inputs
+from nepcli.text.tokens import Tokens
+
+_DOMAINS = ("com", "org", "net", "edu", "gov", "info", "io", "np", "uk")
+_ADDRESS_JOINERS = r"^(?:[-._+/@:=?&%]|\pN.*)$"
+# A user's own token can hold a whole address or phrase.
+_PRIVATE_WORD = r"\pN|.[@./ ]."
+
+
+def publishable(inputs: Inputs, copies: Array) -> Inputs:
+    """The inputs without the bigrams, numbers and addresses that only one text has.
+
+    `copies` numbers the texts, since a text that was saved twice is no less private.
+    """
+    vocabulary = inputs.featurizer.vocabulary
+    lone = _in_one_text(inputs.bag, copies)
+    private = np.zeros(len(vocabulary), bool)
+    private[vocabulary.span("bigram")] = True
+    for group, terms in vocabulary.pieces.items():
+        places = np.flatnonzero(lone[vocabulary.span(group)])
+        private[places + vocabulary.span(group).start] = _matches(terms.take(places), r"\pN|@")
+    # Only a text with a word piece of its own can give an address away.
+    rows = np.flatnonzero(inputs.bag @ (lone & ~private).astype(np.float32))
+    if len(rows):
+        private[vocabulary.terms_of_words(_private_words(inputs.words.tokens.take(rows).trimmed())).indices] = True
+    return inputs.with_terms(~(lone & private))
+
+
+def _matches(values: Strings, pattern: str) -> Array:
+    return to_numpy(pc.match_substring_regex(values, pattern))
+
+
+def _in_one_text(bag: Sparse, copies: Array) -> Array:
+    """Which terms stand in at most one text and its copies."""
+    texts = np.bincount(bag.indices, None, bag.shape[1])
+    repeated = np.flatnonzero(np.bincount(copies)[copies] > 1)
+    rows = bag[repeated]
+    by_text = sp.csr_array(
+        (np.ones(rows.nnz, np.int32), (copies[repeated][owners(rows.indptr)], rows.indices)), bag.shape
+    )
+    np.subtract.at(texts, by_text.indices, by_text.data - 1)
+    lone: Array = texts <= 1
+    return lone
+
+
+def _private_words(tokens: Tokens) -> Strings:
+    """Numbers, and the parts of e-mail addresses, handles and host names. `ram.rai@mail.com` is seven tokens."""
+    ids = tokens.ids
+    joins = _matches(tokens.words, _ADDRESS_JOINERS)[ids]
+    marks = tokens.is_among(["@"])[ids]
+    marks[1:] |= tokens.is_among(["."])[ids[:-1]] & tokens.is_among(_DOMAINS)[ids[1:]]
+    starts = np.append(True, ~(joins[1:] | joins[:-1]))
+    starts[tokens.offsets[:-1][tokens.lengths > 0]] = True
+    chains = np.cumsum(starts)
+    private = _matches(tokens.words, _PRIVATE_WORD)
+    private[ids[np.isin(chains, chains[marks])]] = True
+    return tokens.words.filter(private)
