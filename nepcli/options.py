@@ -53,7 +53,7 @@ def one_of(*choices: str) -> Parser:
 
 
 def list_of(item: Parser, metavar: str, also_split_on: str = ",") -> Parser:
-    """Values joined by commas. A sweep's grid needs its commas, so there `also_split_on` joins them."""
+    """Values joined by commas, or by `also_split_on`."""
 
     def parse(text: str) -> tuple[Any, ...]:
         return tuple(item.parse(part.strip()) for part in text.replace(also_split_on, ",").split(","))
@@ -85,13 +85,18 @@ def given(settings: "DataclassInstance") -> dict[str, Any]:
 
 
 def parse_settings(kind: type[Settings], values: Mapping[str, Any]) -> Settings:
-    """Build `kind` from those typed or JSON values that are its own."""
+    """Build `kind` from those typed or JSON values that are its own.
+
+    A sweep's grid needs its commas, so a list that comes as one string may be joined by +. Flags and saved
+    settings come as lists, where a name keeps its +.
+    """
     parsed = {}
     for field in dataclasses.fields(kind):
         if values.get(field.name) not in (None, ()):
             parser, text = field.metadata["parser"], spell(values[field.name])
+            is_joined = parser.repeatable and isinstance(values[field.name], str)
             try:
-                parsed[field.name] = parser.parse(text)
+                parsed[field.name] = parser.parse(text.replace("+", ",") if is_joined else text)
             except ValueError:
                 raise UsageError(f"{flag(field.name)} takes {parser.expects}, not {shorten(text)}") from None
     return kind(**parsed)

@@ -20,7 +20,10 @@ def test_records_are_counted(tmp_path):
     assert [summary[key] for key in ("n", "unlabelled", "empty", "copies", "conflicts")] == [5, 1, 1, 1, 1]
     assert summary["languages"] == {"ne": 2, "hi": 1, "en": 1, "other": 1}
     assert summary["tokens"]["max"] == 5
-    assert summary["overlap"] == {"file": str(other), "texts": 1, "rows": 1, "other_rows": 1, "other_n": 2}
+    assert summary["overlap"] == {"file": str(other), "texts": 1, "rows": 1, "other_rows": 1, "other_n": 2} | {
+        "near_rows": 0,
+        "other_near_rows": 0,
+    }
 
 
 @pytest.mark.parametrize("label", ["[/quote]", "<script>", "=1+1", ":smile:"])

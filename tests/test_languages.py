@@ -4,7 +4,7 @@ import gzip
 import os
 
 import pytest
-from helpers import NEWS, TEST, assert_fails, call, chain, parse, texts
+from helpers import NEWS, TEST, altered, assert_fails, call, chain, description_of, parse, texts
 
 from nepcli.text.analysis import analyse
 from nepcli.text.detection import document_languages
@@ -124,3 +124,59 @@ def test_a_stop_list_is_checked_when_read_again_and_then_embedded(tmp_path):
     assert_fails(call("vectorize", input=prepared, check=False), 1, "stop.txt", "changed")
     stop.unlink()
     assert [record["score"] for record in parse(call("predict", model, input=TEST).stdout)] == expected
+
+
+@pytest.mark.parametrize("options", [[], ["--stem"]])
+@pytest.mark.parametrize(
+    ("text", "negation"),
+    [
+        ("यो फिल्म राम्रो छैन", "छैन"),
+        ("यह फिल्म अच्छी नहीं है", "नहीं"),
+        ("this film is not good", "not"),
+        ("I don’t like it", "don't"),
+        ("இந்த படம் நன்றாக இல்லை", "இல்லை"),
+        ("இந்த படம் பிடிக்கவில்லை", "பிடிக்கவில்லை"),
+        ("ఈ సినిమా బాగా లేదు", "లేదు"),
+        ("ఈ సినిమా బాగాలేని", "బాగాలేని"),
+        ("ಈ ಚಿತ್ರ ಚೆನ್ನಾಗಿ ಇಲ್ಲ", "ಇಲ್ಲ"),
+    ],
+)
+def test_negation_stays(text, negation, options):
+    assert negation in tokens([text], "--stopwords", "builtin", *options)[0]
+
+
+def test_negation_still_tells_hindi_from_nepali():
+    assert document_languages(analyse([["बजट नहीं"]], Recipe())) == ["hi"]
+
+
+def test_a_saved_recipe_keeps_removing_the_negation_that_it_lists():
+    saved = {"tokenize": {"stopwords": "builtin", "stem": True}, "lists": {"en/stopwords": ["not"]}}
+    assert analyse([["not good", "பிடிக்கவில்லை"]], Recipe.from_json(saved)).to_texts() == ["good", "பிடி"]
+
+
+@pytest.mark.parametrize(
+    ("content", "kept"),
+    [
+        ("i | the subject\n", "the subject | #"),
+        (" | The subject\n |\ni\t|the subject\n", "the subject | #"),
+        ("i| the subject\n", "the subject | #"),
+        ("i  # the subject\n", "the subject | #"),
+        ("i|the\n", "subject | #"),
+        ("i\n|\n", "the subject #"),
+        ("i, |, #, the\n", "subject"),
+    ],
+)
+def test_a_stop_list_may_have_comments(tmp_path, content, kept):
+    (tmp_path / "stop").write_text(content)
+    assert tokens(["i the subject | #"], "--stopwords", tmp_path / "stop") == [kept.split()]
+
+
+def test_models_and_vectors_hold_only_the_name_of_a_stop_list(tmp_path):
+    (stop := tmp_path / "stop.txt").write_text("र\n", "utf-8")
+    vectors = chain(["tokenize", "--stopwords", stop], "vectorize", input=NEWS)
+    recipe = description_of(vectors)["recipe"]
+    older = altered(vectors, recipe=recipe | {"tokenize": recipe["tokenize"] | {"path": str(stop)}})
+    call("sweep", "-j", 1, "--grid", "drop=digits", "--stopwords", stop, "--best-out", tmp_path / "best", input=NEWS)
+    for saved in (vectors, chain("train", input=older), (tmp_path / "best").read_bytes()):
+        assert description_of(saved)["recipe"]["tokenize"]["path"] == "stop.txt"
+        assert str(tmp_path) not in str(description_of(saved))

@@ -101,3 +101,19 @@ def test_a_users_own_tokens_are_used_as_they_are(tmp_path, model):
 def test_a_tokens_field_that_holds_no_tokens_is_kept_aside():
     (record,) = parse(chain("tokenize", input=jsonl([{"text": "a b", "tokens": 512}])))
     assert (record["tokens"], record["input_tokens"]) == (["a", "b"], 512)
+
+
+def test_a_stage_that_no_option_sets_is_as_the_records_have_it(tmp_path):
+    (stop := tmp_path / "stop.txt").write_text("र\n", "utf-8")
+    sweep = ["sweep", "-j", 1, "--grid", "drop=digits", "--best-out", tmp_path / "best"]
+    chain(["tokenize", "--stopwords", stop], sweep, input=NEWS)
+    assert "clean --drop digits | tokenize --stopwords stop.txt" in parse(call("info", sweep[-1]).stdout)[0]["recipe"]
+
+
+def test_a_plus_joins_columns_in_a_grid_but_not_in_a_flag(trained):
+    data = jsonl({"a": n, "b": n % 3, "a+b": n % 7, "label": n > 19} for n in range(40))
+    lines = parse(call("sweep", "-j", 1, "--grid", "columns=a+b,a", input=data).stdout)
+    assert [(line["settings"]["columns"], line["status"]) for line in lines] == [(["a", "b"], "ok"), (["a"], "ok")]
+    assert list(parse(call("info", trained(data, "--columns", "a+b")).stdout)[0]["columns"]) == ["a+b"]
+    (line,) = parse(call("sweep", "-j", 1, "--columns", "a+b", "--grid", "cost=1", input=data).stdout)
+    assert (line["settings"]["columns"], line["status"]) == (["a+b"], "ok")

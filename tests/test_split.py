@@ -66,7 +66,7 @@ def test_dedupe_keeps_the_commonest_label():
     records = [{"text": "क ख", "label": "a"}, {"text": "क  ख", "label": "b"}, {"text": "क ख", "label": "B "}]
     result = call("split", "--dedupe", input=jsonl([*records, {"text": ""}, {"text": ""}]))
     assert parse(result.stdout) == [records[1], {"text": ""}, {"text": ""}]
-    assert b"2 rows are copies" in result.stderr and b"1 texts stand under conflicting" in result.stderr
+    assert b"2 rows repeat a text" in result.stderr and b"1 texts stand under conflicting" in result.stderr
 
 
 def test_a_label_with_one_row_is_trained(split):

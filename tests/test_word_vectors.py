@@ -90,3 +90,23 @@ def test_a_network_starts_from_what_embed_wrote(trained, tmp_path):
     assert arrays_of(model.read_bytes())["members.0.table.vectors"].shape[1] == 12
     assert score(model, TEST)["accuracy"] > 0.7
     assert_fails(call("train", "-m", "cnn", "--freeze-embeddings", check=False), 2, "--embeddings")
+
+
+@pytest.mark.parametrize("header", ["", "7 2\n"])
+@pytest.mark.parametrize(
+    ("asked", "found"),
+    [("Nepal", "nepal"), ("india", "India"), ("२०८१", "2081"), ("Run Out", "run out"), ("windows 7", "windows 7")],
+)
+def test_a_word_is_found_however_it_is_typed_and_may_hold_spaces(tmp_path, header, asked, found):
+    lines = "run out 5 5\nnepal 1 0\nIndia 1 1\n. . . 3 1\n  4 1\nwindows 7 1 2\n2081 0 1\n"
+    (path := tmp_path / "words.vec").write_text(header + lines)
+    (summary,) = parse(call("info", path, "--near", asked).stdout)
+    assert (summary["word"], summary["words"], summary["dimension"]) == (found, 7, 2)
+    assert matched(path) == {"nepal": [1, 0], "2081": [0, 1]}
+
+
+@pytest.mark.parametrize("content", ["1 2\nnepal 1 2 3\n", "run 1 2\nnepal 0.125 0.25 0.5\n"])
+def test_a_number_too_many_is_not_taken_for_a_part_of_the_word(tmp_path, content):
+    (path := tmp_path / "words.vec").write_text(content)
+    with pytest.raises(NepError, match="and 2 finite numbers"):
+        matched(path)

@@ -10,8 +10,9 @@ import numpy as np
 from nepcli.arrays import Array
 from nepcli.errors import BadRecord, NepError, shorten
 from nepcli.evaluation.splits import join_groups, partition, spare_rare_labels
-from nepcli.features.copies import EMPTY, check_any_record, copy_groups, plain_tokens, representatives
+from nepcli.features.copies import EMPTY, check_any_record, copy_groups, identical_groups, plain_tokens, representatives
 from nepcli.features.labels import Labels, label_keys
+from nepcli.features.near_copies import near_copy_groups
 from nepcli.streams import jsonl
 from nepcli.streams.records import NOTE, Check, Record, RecordReader, keeping
 
@@ -55,35 +56,52 @@ def split(reader: RecordReader, plan: Plan) -> tuple[list[Record], list[Record]]
     """The training and test records, each in their first order."""
     records: list[Record] = []
     keys: list[str] = []
-    hashes = plain_tokens(keeping(reader.batches(grouping(check_any_record, plan.group, keys)), records)).hashes()
+    tokens = plain_tokens(keeping(reader.batches(grouping(check_any_record, plan.group, keys)), records))
     reader.require_records()
-    labels = Labels.from_values(record.get("label") for record in records)
-    kept, conflicts = representatives(copy_groups(hashes), labels)
+    labels, hashes = Labels.from_values(record.get("label") for record in records), tokens.hashes()
+    identical = identical_groups(records, copy_groups(hashes))
+    kept, conflicts = representatives(identical, labels)
     if extra := len(records) - int(kept.sum()):
-        fate = "dropped" if plan.dedupe else "kept beside their twins (--dedupe drops them)"
-        log.info(f"{extra:,} rows are copies, and were {fate}; {conflicts:,} texts stand under conflicting labels")
+        fate = "dropped" if plan.dedupe else "kept (--dedupe drops them)"
+        log.info(f"{extra:,} rows repeat a text, and were {fate}; {conflicts:,} texts stand under conflicting labels")
     if plan.dedupe:
         rows = np.flatnonzero(kept)
         records, keys = list(compress(records, kept)), list(compress(keys, kept))
-        hashes, labels = hashes[rows], labels.take(rows)
+        tokens, hashes, identical, labels = tokens.take(rows), hashes[rows], identical[rows], labels.take(rows)
     if not plan.test_size:
         return records, []
 
-    is_test = _by_hash(records, keys, hashes, plan) if plan.stable else _by_lot(keys, hashes, labels, plan)
-    if is_test.all() or not is_test.any():
-        remedy = "Use more rows, or another --test-size."
+    near = near_copy_groups(tokens)
+    if plan.stable:
+        is_test = _by_hash(records, keys, hashes, plan)
+        if shared := len(np.intersect1d(identical[is_test], identical[~is_test])):
+            raise NepError(f"{shared:,} texts have copies in groups that fall on different sides. Add --dedupe.")
+    else:
+        is_test = _by_lot(keys, near, labels, plan)
+        if plan.group and _is_one_sided(is_test):  # near-copies join all groups, and --dedupe could not help
+            is_test = _by_lot(keys, identical, labels, plan)
+    if _is_one_sided(is_test):
+        remedy = "Use more texts that differ, or another --test-size."
         if plan.group:
             remedy = "There are too few groups; those that share a text count as one, unless you add --dedupe."
         raise NepError(f"all {len(records):,} rows would land on one side. {remedy}")
     log.info(f"{(~is_test).sum():,} training rows and {is_test.sum():,} test rows ({is_test.mean():.1%})")
+    if parted := int(np.isin(near[is_test], near[~is_test]).sum()):
+        cause = "--stable decides for each row alone" if plan.stable else "near-copies link all the groups"
+        log.info(f"{parted:,} test rows have a near-copy among the training rows, because {cause}")
+    elif others := len(np.unique(identical)) - len(np.unique(near)):
+        log.info(f"{others:,} rows are near-copies of others, and were kept on the same side as those")
     train, test = ([records[row] for row in np.flatnonzero(side).tolist()] for side in (~is_test, is_test))
     return train, test
 
 
-def _by_lot(keys: list[str], hashes: Array, labels: Labels, plan: Plan) -> Array:
-    groups = copy_groups(hashes)
+def _is_one_sided(is_test: Array) -> bool:
+    return bool(is_test.all() or not is_test.any())
+
+
+def _by_lot(keys: list[str], groups: Array, labels: Labels, plan: Plan) -> Array:
     if plan.group:
-        groups = join_groups(groups, group_numbers(keys))
+        groups = join_groups(np.unique(groups, return_inverse=True)[1], group_numbers(keys))
     is_test: Array = partition(labels.strata, groups, [1 - plan.test_size, plan.test_size], plan.seed) == 1
     # With publishers, one stray label would pull a whole group back.
     return is_test if plan.group else spare_rare_labels(is_test, labels.matrix, groups)
@@ -102,6 +120,4 @@ def _by_hash(records: list[Record], keys: list[str], hashes: Array, plan: Plan) 
     identities = (jsonl.encode([plan.seed, identity(*row)]) for row in zip(records, keys, hashes.tolist(), strict=True))
     digests = b"".join(hashlib.blake2b(identity, digest_size=8).digest() for identity in identities)
     is_test: Array = np.frombuffer(digests, ">u8") < plan.test_size * 2.0**64
-    if shared := len(np.setdiff1d(np.intersect1d(hashes[is_test], hashes[~is_test]), np.array([EMPTY], np.uint64))):
-        raise NepError(f"{shared:,} texts have copies in groups that fall on different sides. Add --dedupe.")
     return is_test

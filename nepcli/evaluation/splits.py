@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from nepcli.arrays import Array
+from nepcli.features.near_copies import components
 
 
 def partition(strata: Array, groups: Array, shares: Sequence[float], seed: int) -> Array:
@@ -13,23 +14,11 @@ def partition(strata: Array, groups: Array, shares: Sequence[float], seed: int) 
     strata = np.unique(strata, return_inverse=True)[1]
     parts = np.zeros(len(strata), np.int32)
     quota = np.outer(np.bincount(strata), shares)  # strata by parts
-    room, totals = quota.copy(), np.maximum(quota.sum(0), 1e-9)
-    total_room = quota.sum(0)
-
     alone = np.bincount(groups, None, 1)[groups[order]] == 1
-    waiting = _largest_first(order[~alone], groups)
-    for number, rows in enumerate(waiting):
-        present, counts = np.unique(strata[rows], return_counts=True)
-        # A part's hunger is the share of its quota still open: for these strata, and overall, since
-        # groups often follow labels.
-        hunger = counts @ ((room[present] - counts[:, None] / 2) / np.maximum(quota[present], 0.5)) / len(rows)
-        hunger += (total_room - len(rows) / 2) / totals
-        empty = total_room == totals
-        if not alone.any() and len(waiting) - number <= empty.sum():  # the last groups must fill the last parts
-            hunger[~empty] = -np.inf
-        parts[rows] = part = hunger.argmax()
-        room[present, part] -= counts
-        total_room[part] -= len(rows)
+    grouped = order[~alone]
+    parts[grouped] = _place_groups(strata[grouped], groups[grouped], quota, must_fill=not alone.any())
+    room = quota.copy()
+    np.subtract.at(room, (strata[grouped], parts[grouped]), 1)
 
     behind = room[np.setdiff1d(strata, strata[order[alone]])].sum(0)  # rows that each part is owed so far
     for rows in _runs(order[alone], strata):
@@ -50,11 +39,34 @@ def _runs(rows: Array, keys: Array) -> list[Array]:
     return np.split(ordered, np.flatnonzero(np.diff(keys[ordered])) + 1) if len(rows) else []
 
 
-def _largest_first(rows: Array, groups: Array) -> list[Array]:
-    """Large groups are the hardest to place. Those of about one size stay in shuffled order."""
-    place = np.empty(len(groups), np.int64)
-    place[rows] = np.arange(len(rows))
-    return sorted(_runs(rows, groups), key=lambda run: (-len(run).bit_length(), place[run[0]]))
+def _place_groups(strata: Array, groups: Array, quota: Array, must_fill: bool) -> Array:
+    """The part of each row. Thousands of groups take turns, so plain lists are quicker here than arrays."""
+    members: dict[int, dict[int, int]] = {}  # each group's rows by stratum
+    for group, stratum in zip(groups.tolist(), strata.tolist(), strict=True):
+        counts = members.setdefault(group, {})
+        counts[stratum] = counts.get(stratum, 0) + 1
+    room, scales = quota.tolist(), np.maximum(quota, 0.5).tolist()
+    totals, taken = np.maximum(quota.sum(0), 1e-9).tolist(), [0] * quota.shape[1]
+    parts = np.zeros(groups.max(initial=0) + 1, np.int32)
+    # Large groups are the hardest to place. Those of about one size stay in shuffled order.
+    waiting = sorted(members, key=lambda group: -sum(members[group].values()).bit_length())
+    for number, group in enumerate(waiting):
+        counts = members[group]
+        size = sum(counts.values())
+        # A part's hunger is the share of its quota still open: for these strata, and overall, since
+        # groups often follow labels.
+        hunger = [(total - rows - size / 2) / total for total, rows in zip(totals, taken, strict=True)]
+        for stratum, count in counts.items():
+            for part, scale in enumerate(scales[stratum]):
+                hunger[part] += count * (room[stratum][part] - count / 2) / scale / size
+        if must_fill and len(waiting) - number <= taken.count(0):  # the last groups must fill the last parts
+            hunger = [-np.inf if rows else value for value, rows in zip(hunger, taken, strict=True)]
+        parts[group] = part = hunger.index(max(hunger))
+        taken[part] += size
+        for stratum, count in counts.items():
+            room[stratum][part] -= count
+    placed: Array = parts[groups]
+    return placed
 
 
 def spare_rare_labels(held: Array, targets: Array, groups: Array) -> Array:
@@ -68,9 +80,5 @@ def spare_rare_labels(held: Array, targets: Array, groups: Array) -> Array:
 
 def join_groups(first: Array, second: Array) -> Array:
     """Groups that keep both groupings whole: two publishers who share a text become one."""
-    from scipy.sparse import csgraph, csr_array
-
     size = len(first)
-    links = csr_array((np.ones(size), (first, second + size)), (2 * size, 2 * size))
-    components: Array = csgraph.connected_components(links, directed=False)[1]
-    return np.unique(components[first], return_inverse=True)[1]
+    return np.unique(components(np.stack([first, second + size]), 2 * size)[first], return_inverse=True)[1]

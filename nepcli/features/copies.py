@@ -1,16 +1,20 @@
 """Copies: texts with the same words in the same order, once cleaned."""
 
+import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pyarrow as pa
 
 from nepcli.arrays import Array, to_numpy
 from nepcli.features.labels import Labels, label_keys
-from nepcli.streams.records import USUAL_TEXT_NAMES, Record, require_text
+from nepcli.features.near_copies import near_copy_groups
+from nepcli.streams import jsonl
+from nepcli.streams.records import USUAL_TEXT_NAMES, Record, note_of, require_text
 from nepcli.text.analysis import analyse
 from nepcli.text.recipe import Recipe
+from nepcli.text.spelling import LINK
 from nepcli.text.stages import has_own_tokens
 from nepcli.text.tokens import Tokens
 
@@ -38,6 +42,30 @@ def copy_groups(hashes: Array) -> Array:
     """A number a row, shared by copies. Empty texts are not copies: such rows may differ in their columns."""
     keys = np.where(hashes != EMPTY, hashes, np.arange(len(hashes), dtype=np.uint64))
     return to_numpy(pa.array(keys).dictionary_encode().indices)
+
+
+def identical_groups(records: Sequence[Record], copies: Array) -> Array:
+    """Parts `copies` into texts that differ by no more than spacing and Unicode's equal forms.
+
+    What cleaning erases can tell texts apart: a link, a picture, capitals, or the length of `sooo`.
+    """
+    groups = np.arange(len(records))
+    firsts: dict[object, int] = {}
+    for row in np.flatnonzero(np.bincount(copies, None, 1)[copies] > 1).tolist():
+        record = records[row]
+        text = record.get("text") or ""
+        text = unicodedata.normalize("NFC", jsonl.decode(bytes(text)) if isinstance(text, jsonl.Encoded) else text)
+        if LINK in text and "clean" in note_of(record):
+            continue  # its links are gone, and may have differed
+        tokens = tuple(record["tokens"]) if has_own_tokens(record) else ()
+        groups[row] = firsts.setdefault((" ".join(text.split()), tokens), row)
+    return groups
+
+
+def overlap(ours: Tokens, theirs: Tokens) -> tuple[Array, Array]:
+    """For each side, which rows have a copy or near-copy on the other."""
+    our_groups, their_groups = np.split(near_copy_groups(Tokens.concatenate([ours, theirs])), [len(ours)])
+    return np.isin(our_groups, their_groups), np.isin(their_groups, our_groups)
 
 
 def representatives(groups: Array, labels: Labels) -> tuple[Array, int]:

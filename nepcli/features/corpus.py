@@ -10,11 +10,12 @@ import pyarrow as pa
 from nepcli.arrays import Array, Strings, strings
 from nepcli.errors import BadRecord, NepError, UsageError, shorten
 from nepcli.features.columns import Column, cell
-from nepcli.features.copies import copy_groups
 from nepcli.features.labels import Labels, label_keys
+from nepcli.features.near_copies import near_copy_groups
 from nepcli.streams import jsonl
 from nepcli.streams.records import NOTE, Record, RecordReader
-from nepcli.text.recipe import Recipe
+from nepcli.text.recipe import Recipe, asked_stages
+from nepcli.text.settings import CleanSettings, TokenizeSettings
 from nepcli.text.stages import RecipeFollower
 from nepcli.text.tokens import Tokens
 
@@ -41,9 +42,10 @@ class Corpus:
     def hashes(self) -> Array:
         return self.tokens.hashes()
 
-    @property
+    @cached_property
     def copies(self) -> Array:
-        return copy_groups(self.hashes)
+        """A number a row, shared by copies and near-copies."""
+        return near_copy_groups(self.tokens)
 
     def take(self, rows: Array) -> "Corpus":
         columns = {name: cells.take(rows) for name, cells in self.columns.items()}
@@ -81,8 +83,14 @@ class CorpusBuilder:
                 raise UsageError(f"{shorten(name)} cannot be a column: {_NEVER_COLUMNS[name]}.")
 
     @classmethod
-    def fresh(cls, columns: Sequence[str] | None = None) -> "CorpusBuilder":
-        return cls(RecipeFollower(needs_text=not columns), columns or ())
+    def fresh(
+        cls,
+        columns: Sequence[str] | None = None,
+        clean: CleanSettings | None = None,
+        tokenize: TokenizeSettings | None = None,
+    ) -> "CorpusBuilder":
+        """A text stage that no option sets is as the records have it."""
+        return cls(RecipeFollower(needs_text=not columns, asked=asked_stages(clean, tokenize)), columns or ())
 
     def check(self, record: Record) -> None:
         if self._labelled:

@@ -1,13 +1,15 @@
 """Word vectors in word2vec's text format: a word and its numbers on each line, after an optional header."""
 
+import re
 from codecs import BOM_UTF8
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 
 import numpy as np
 import pyarrow.compute as pc
 
-from nepcli.arrays import Array, Strings, offsets_of, to_numpy
+from nepcli.arrays import Array, Strings, offsets_of, strings, to_numpy
 from nepcli.errors import NepError, shorten
 from nepcli.streams.records import line_blocks
 from nepcli.streams.sinks import Sink
@@ -18,6 +20,8 @@ from nepcli.text.spelling import normalise
 from nepcli.text.tokens import Tokens
 
 WORDS_AT_ONCE = 20_000
+_NUMBER = re.compile(rb"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan|inf)", re.I)
+_COORDINATE = re.compile(rb"[-+]?\d*\.\d{2,}(?:e[-+]?\d+)?", re.I)  # unlike the ends of "windows 7" and "web 2.0"
 
 
 @dataclass(frozen=True)
@@ -45,24 +49,42 @@ class Rows:
         return vectors
 
 
+def _word_and_numbers(line: bytes, width: int, stray_number: re.Pattern[bytes]) -> tuple[bytes, bytes]:
+    """A word may hold spaces, or be one. If it would end in a stray number, the line is left for `parse` to refuse."""
+    word, *others = line.split(None, 1)
+    rest = others[0].rstrip() if others else b""
+    if rest and rest.count(b" ") + rest.count(b"\t") == width - 1:  # far quicker than splitting
+        return word, rest
+    fields = line.split()
+    if len(fields) == width and line[:1].isspace():
+        return b" ", line
+    if len(fields) <= width or stray_number.fullmatch(fields[-width - 1]):
+        return word, rest
+    return b" ".join(fields[:-width]), b" ".join(fields[-width:])
+
+
 def read_rows(source: Source) -> Iterator[Rows]:
     width, promised, count = 0, 0, 0
     words: list[str] = []
     numbers: list[bytes] = []
     for _, lines, _ in line_blocks(source):
         for line in lines:
-            parts = (line if width else line.removeprefix(BOM_UTF8)).split(None, 1)
-            if not parts:
-                continue
-            rest = parts[1] if len(parts) > 1 else b""
             if not width:
-                if parts[0].isdigit() and rest.strip().isdigit() and 0 < int(rest[:9]) <= 4096:
-                    promised, width = int(parts[0][:18]), int(rest)
+                line = line.removeprefix(BOM_UTF8)
+            if not line or line.isspace():
+                continue
+            if not width:
+                fields = line.split()
+                if len(fields) == 2 and b"".join(fields).isdigit() and 0 < int(fields[1][:9]) <= 4096:
+                    promised, width = int(fields[0][:18]), int(fields[1])
                     continue
-                width = max(1, len(rest.split()))
-                Rows(source.name, width, [parts[0].decode(errors="replace")], [rest]).parse([0])
-            words.append(parts[0].decode(errors="replace"))  # word2vec itself cuts long words mid-character
+                width = max(1, len(list(takewhile(_NUMBER.fullmatch, fields[:0:-1]))))
+            is_first = not count and not words
+            word, rest = _word_and_numbers(line, width, _NUMBER if is_first else _COORDINATE)
+            words.append(word.decode(errors="replace"))  # word2vec itself cuts long words mid-character
             numbers.append(rest)
+            if is_first:
+                Rows(source.name, width, words, numbers).parse([0])
         if len(words) >= WORDS_AT_ONCE:
             yield Rows(source.name, width, words, numbers)
             count, words, numbers = count + len(words), [], []
@@ -100,6 +122,16 @@ def vectors_for(source: Source, table: Strings, recipe: Recipe) -> tuple[Array, 
     return np.concatenate(places), np.concatenate(vectors)
 
 
+def _find_word(word: str, words: list[str]) -> int | None:
+    """The word as it is typed, or else the first that is the same once both are cleaned."""
+    if word in words:
+        return words.index(word)
+    # `write_vectors` and word2vec join the words of a phrase with _.
+    typed = (" ".join(other.replace("_", " ").split()) for other in (word.encode(errors="replace").decode(), *words))
+    wanted, *cleaned = normalise(strings(list(typed)), ()).to_pylist()
+    return cleaned.index(wanted) if wanted and wanted in cleaned else None
+
+
 def summarise(source: Source, near: str | None, count: int = 10) -> dict[str, object]:
     """The file's size, and the words closest to one."""
     words: list[str] = []
@@ -112,10 +144,9 @@ def summarise(source: Source, near: str | None, count: int = 10) -> dict[str, ob
     summary = {"content": "word vectors", "words": len(words), "dimension": rows.width}
     if not near:
         return summary
-    spellings = [word for word in (near, normalise(near.split()[:1] or [""], ())[0]) if word in words]
-    if not spellings:
+    row = _find_word(near, words)
+    if row is None:
         raise NepError(f"{source.name}: there is no vector for {shorten(near)}. Try a commoner word.")
-    row = words.index(spellings[0])
     starts = offsets_of(list(map(len, blocks)))
     block = int(np.searchsorted(starts, row, "right")) - 1
     target = blocks[block][row - starts[block]].astype(np.float32)

@@ -9,9 +9,10 @@ import pyarrow.compute as pc
 
 from nepcli.arrays import Strings, scale_to_unit_rows, to_numpy
 from nepcli.evaluation.metrics import headline
-from nepcli.features.copies import EMPTY, check_any_record, copy_groups, plain_tokens, representatives
+from nepcli.features.copies import EMPTY, check_any_record, copy_groups, overlap, plain_tokens, representatives
 from nepcli.features.featurizer import Featurizer
 from nepcli.features.labels import Labels, label_text
+from nepcli.features.near_copies import near_copy_groups
 from nepcli.features.vectors import Vectors
 from nepcli.models.linear import LinearModel
 from nepcli.options import given
@@ -41,13 +42,18 @@ def of_records(reader: RecordReader, other: RecordReader | None) -> Summary:
     summary = {"content": "records", **_of_corpus(tokens, Labels.from_values(values))}
     summary |= {"languages": dict(languages.most_common()), "fields": dict(fields.most_common(50))}
     if other:
-        ours, theirs = tokens.hashes(), plain_tokens(other.batches(check_any_record)).hashes()
+        other_tokens = plain_tokens(other.batches(check_any_record))
+        ours, theirs = tokens.hashes(), other_tokens.hashes()
         shared = np.intersect1d(ours[ours != EMPTY], theirs)
+        are_copies, other_are_copies = np.isin(ours, shared), np.isin(theirs, shared)
+        are_near, other_are_near = overlap(tokens, other_tokens)
         summary["overlap"] = {
             "file": other.sources.first.name,
             "texts": len(shared),
-            "rows": int(np.isin(ours, shared).sum()),
-            "other_rows": int(np.isin(theirs, shared).sum()),
+            "rows": int(are_copies.sum()),
+            "other_rows": int(other_are_copies.sum()),
+            "near_rows": int((are_near & ~are_copies).sum()),
+            "other_near_rows": int((other_are_near & ~other_are_copies).sum()),
             "other_n": len(theirs),
         }
     return summary
@@ -62,6 +68,7 @@ def _of_corpus(tokens: Tokens, labels: Labels) -> Summary:
         "unlabelled": int((~labels.labelled).sum()),
         "empty": int((tokens.total(tokens.is_word) == 0).sum()),
         "copies": int((~kept).sum()),
+        "near_copies": int(kept.sum()) - len(np.unique(near_copy_groups(tokens))),
         "conflicts": conflicts,
         "tokens": {"total": len(tokens.ids), **dict(zip(("min", "median", "p95", "max"), quantiles, strict=True))},
         "multilabel": labels.multilabel,

@@ -43,6 +43,13 @@ def _validation(of: dict[str, Any]) -> str:
     return f"accuracy {percent(of['accuracy'])}%, macro-F1 {percent(of['macro_f1'])}% on {rows}"
 
 
+def _overlap(of: dict[str, Any]) -> str:
+    return (
+        "{texts:,} texts: {rows:,} rows here, and {other_rows:,} of {other_n:,} in {file}; "
+        "near-copies: {near_rows:,} more rows here, and {other_near_rows:,} there"
+    ).format_map(of)
+
+
 _FACTS: dict[str, tuple[str, Any]] = {
     "kind": ("kind", str),
     "n": ("rows", "{:,}".format),
@@ -54,11 +61,9 @@ _FACTS: dict[str, tuple[str, Any]] = {
     "unlabelled": ("unlabelled rows", "{:,}".format),
     "empty": ("empty texts", "{:,}".format),
     "copies": ("copies of other rows", "{:,}".format),
+    "near_copies": ("near-copies of other rows", "{:,}".format),
     "conflicts": ("texts under two labels", "{:,}".format),
-    "overlap": (
-        "overlap",
-        "{texts:,} texts: {rows:,} rows here, and {other_rows:,} of {other_n:,} in {file}".format_map,
-    ),
+    "overlap": ("overlap", _overlap),
     "tokens": ("tokens a row", "median {median:,}, 95% up to {p95:,}, from {min:,} to {max:,}".format_map),
     "languages": ("languages", _counts),
     "fields": ("fields", _counts),

@@ -19,6 +19,7 @@ from nepcli.models.settings import TrainSettings
 from nepcli.pipeline.prediction import Request, annotate, answer_fields
 from nepcli.pipeline.training import check_labels, train, validation_folds
 from nepcli.streams.records import Record, RecordReader, keeping
+from nepcli.text.settings import CleanSettings, TokenizeSettings, refuse_for_vectors
 
 log = logging.getLogger(__name__)
 
@@ -33,14 +34,21 @@ class Rows:
     groups: Array  # rows that stay in one fold
 
 
-def read_rows(reader: RecordReader, features: FeatureSettings, group: str | None) -> Rows:
+def read_rows(
+    reader: RecordReader,
+    features: FeatureSettings,
+    group: str | None,
+    clean: CleanSettings | None = None,
+    tokenize: TokenizeSettings | None = None,
+) -> Rows:
     if reader.sources.first.is_archive:
+        refuse_for_vectors(clean, tokenize)
         if group:
             raise UsageError("--group needs records, since vectors do not keep other fields.")
         vectors = Vectors.open(reader)
         return Rows(vectors.corpus.stubs(), vectors.corpus, vectors.settings_under(features), vectors.corpus.copies)
 
-    builder = CorpusBuilder.fresh(features.columns)
+    builder = CorpusBuilder.fresh(features.columns, clean, tokenize)
     records: list[Record] = []
     keys: list[str] = []
     corpus = builder.build(keeping(reader.batches(grouping(builder.check, group, keys)), records))
@@ -74,6 +82,8 @@ def cross_validate(rows: Rows, folds: int, settings: TrainSettings, request: Req
         held = np.flatnonzero(parts == part)
         # Publishers share wire stories, so copies of held-out texts are left out too.
         learning, testing = corpus.take(np.flatnonzero(~np.isin(copies, copies[held]))), corpus.take(held)
+        if left_out := len(corpus) - len(learning) - len(testing):
+            log.info(f"fold {number} leaves out {left_out:,} training rows that are copies or near-copies of its texts")
         try:
             inputs = fit_transform(learning, rows.features)
             own_time = replace(watch)

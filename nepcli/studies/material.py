@@ -1,11 +1,14 @@
 """A sweep's data, prepared once for all the runs that prepare it alike."""
 
 import hashlib
+import logging
+from typing import Any
 
 import numpy as np
 
 from nepcli.arrays import Array
-from nepcli.errors import NepError, UsageError
+from nepcli.errors import NepError, shorten
+from nepcli.features.copies import overlap
 from nepcli.features.corpus import Corpus, CorpusBuilder
 from nepcli.features.featurizer import fit_transform
 from nepcli.features.labels import label_keys
@@ -15,8 +18,11 @@ from nepcli.streams import jsonl
 from nepcli.streams.records import Record, RecordReader
 from nepcli.studies.runs import Preparation
 from nepcli.studies.trial import pack
-from nepcli.text.recipe import Cleaning, Recipe, Tokenizing
+from nepcli.text.recipe import asked_stages
+from nepcli.text.settings import refuse_for_vectors
 from nepcli.text.stages import RecipeFollower
+
+log = logging.getLogger(__name__)
 
 
 class Material:
@@ -25,15 +31,12 @@ class Material:
         self._vectors: Vectors | None = None
         self._packed = b""  # those vectors' bytes
         self._records: list[Record] = []
-        self._noted = Recipe()
         self._last: tuple[object, Corpus] | None = None
         if reader.sources.first.is_archive:
             self._vectors = Vectors.open(reader)
             content = self._packed = pack(self._vectors)
         else:
-            builder = CorpusBuilder.fresh(first.features.columns)
-            self._records = reader.records(builder.check)
-            self._noted = builder.recipe
+            self._records = reader.records(CorpusBuilder.fresh(first.features.columns).check)
             content = jsonl.encode(self._records)
         # This is read second, since nep split may be writing it.
         needs_text = not (first.features.columns or (self._vectors and self._vectors.corpus.columns))
@@ -45,29 +48,31 @@ class Material:
         digest = hashlib.sha256(content)
         digest.update(jsonl.encode(self._test_records))
         self.digest = digest.hexdigest()
+        if test:
+            self._note_overlap(self.corpus(first), test.sources.first.name)
 
-    def recipe(self, preparation: Preparation) -> Recipe | None:
-        """None if the run leaves both text stages as the records have them."""
-        clean, tokenize = preparation.clean, preparation.tokenize
-        if not given(clean) and not given(tokenize):
-            return None
-        return Recipe(
-            Cleaning.of(clean) if given(clean) else self._noted.clean,
-            Tokenizing.of(tokenize) if given(tokenize) else self._noted.tokenize,
-        )
+    def _note_overlap(self, corpus: Corpus, name: str) -> None:
+        tested = [record for record in self._test_records if label_keys(record.get("label"))]
+        learnt = corpus.tokens.take(np.flatnonzero(corpus.labels.labelled))
+        seen = np.flatnonzero(overlap(learnt, RecipeFollower(corpus.recipe).tokens([tested]))[1])
+        if len(seen):
+            example = tested[seen[0]].get("text") or tested[seen[0]]["tokens"]
+            log.info(
+                f"{len(seen):,} of the {len(tested):,} test rows in {name} are copies or near-copies of training "
+                f"texts, such as {shorten(example)}. They can make the test scores too high; nep split keeps them apart"
+            )
 
-    def _builder(self, preparation: Preparation) -> CorpusBuilder:
-        recipe, columns = self.recipe(preparation), preparation.features.columns or ()
-        return CorpusBuilder(RecipeFollower(recipe and recipe.with_lists(), "the run", not columns), columns)
+    def recipe(self, preparation: Preparation) -> dict[str, Any] | None:
+        """The text stages that the run sets, or None if it leaves both as the records have them."""
+        return asked_stages(preparation.clean, preparation.tokenize) or None
 
     def corpus(self, preparation: Preparation) -> Corpus:
         if self._vectors:
-            if self.recipe(preparation):
-                raise UsageError("vectors hold no text. To vary --drop, --stopwords or --stem, give the sweep records.")
+            refuse_for_vectors(preparation.clean, preparation.tokenize)
             return self._vectors.corpus
-        key = (preparation.clean, preparation.tokenize, preparation.features.columns)
+        key = (preparation.features.columns, preparation.clean, preparation.tokenize)
         if not self._last or self._last[0] != key:
-            self._last = key, _build(self._builder(preparation), self._records, self._reader)
+            self._last = key, _build(CorpusBuilder.fresh(*key), self._records, self._reader)
         return self._last[1]
 
     def prepare(self, preparation: Preparation) -> tuple[Array, Array | None]:

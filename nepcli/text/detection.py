@@ -42,7 +42,7 @@ def token_languages(tokens: Tokens, lists: Mapping[str, list[str]]) -> Array:
 
 
 def _evidence(tokens: Tokens, code: str, lists: Mapping[str, list[str]]) -> Array:
-    found = tokens.is_among(lists.get(f"{code}/stopwords", []))
+    found = tokens.is_among([*lists.get(f"{code}/stopwords", []), *lists.get(f"{code}/negations", [])])
     for ending in lists.get(f"{code}/endings", []):
         found = found | to_numpy(pc.ends_with(tokens.words, ending))
     return found

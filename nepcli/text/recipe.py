@@ -38,7 +38,8 @@ class Tokenizing:
     lang: str = "auto"
     stem: bool = False
     stopwords: str | None = None  # "builtin", or the digest of a list
-    path: str | None = field(default=None, compare=False)  # where that list was; a copy elsewhere is the same
+    # Where that list is, or only its name once a recipe embeds it. A copy elsewhere is the same.
+    path: str | None = field(default=None, compare=False)
 
     @classmethod
     def of(cls, settings: TokenizeSettings) -> "Tokenizing":
@@ -54,6 +55,20 @@ class Tokenizing:
         values = {"lang": self.lang != "auto" and self.lang, "stopwords": stopwords, "stem": self.stem}
         typed = (flag(name) if value is True else f"{flag(name)} {value}" for name, value in values.items() if value)
         return " ".join(["tokenize", *typed])
+
+    def without_folder(self) -> "Tokenizing":
+        """Models are published, and a folder tells of its owner."""
+        return replace(self, path=self.path and os.path.basename(self.path))
+
+
+def asked_stages(clean: CleanSettings | None, tokenize: TokenizeSettings | None) -> dict[str, Any]:
+    """The stages that options set, by their names in a recipe. One option sets its whole stage."""
+    stages: dict[str, Any] = {}
+    if clean and given(clean):
+        stages["clean"] = Cleaning.of(clean)
+    if tokenize and given(tokenize):
+        stages["tokenize"] = Tokenizing.of(tokenize)
+    return stages
 
 
 @dataclass(frozen=True)
@@ -85,7 +100,7 @@ class Recipe:
                     f"{tokenize.path}: the stop words changed after these records were tokenized. "
                     "Run nep tokenize again."
                 )
-        return replace(self, lists=lists)
+        return replace(self, tokenize=tokenize.without_folder(), lists=lists)
 
     @classmethod
     def from_json(cls, value: Any) -> "Recipe":
@@ -101,8 +116,9 @@ class Recipe:
             raise ValueError("its language is unknown")
         if "\0" in (recipe.tokenize.path or ""):
             raise ValueError("its path is malformed")
+        tokenize = recipe.tokenize.without_folder() if recipe.lists else recipe.tokenize
         # msgspec leaves unnamed fields to the class, and would leave them out again on saving.
-        return replace(recipe, clean=replace(recipe.clean), tokenize=replace(recipe.tokenize))
+        return replace(recipe, clean=replace(recipe.clean), tokenize=replace(tokenize))
 
 
 def _read_list(path: str) -> list[str]:

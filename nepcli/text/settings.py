@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from nepcli.options import SWITCH, Parser, list_of, one_of, option
+from nepcli.errors import UsageError
+from nepcli.options import SWITCH, Parser, flag, given, list_of, one_of, option
 from nepcli.text.languages import LANGUAGES
 
 BUILTIN = "builtin"
@@ -24,6 +25,11 @@ class TokenizeSettings:
     )
     stopwords: str | None = option(
         Parser("builtin|FILE", "builtin or a path", str),
-        "Remove nep's own stop words, or those in FILE, one a line.",
+        "Remove nep's own stop words, or those in FILE, one a line. nep's own lists keep words such as not.",
     )
     stem: bool | None = option(SWITCH, "Cut words to their stems.")
+
+
+def refuse_for_vectors(*settings: CleanSettings | TokenizeSettings | None) -> None:
+    if flags := [flag(name) for stage in settings if stage for name in given(stage)]:
+        raise UsageError(f"vectors hold no text, so {' and '.join(flags)} cannot apply. Give this command the records.")

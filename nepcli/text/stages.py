@@ -2,7 +2,7 @@
 
 import logging
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import lru_cache, partial
 from itertools import chain
@@ -88,7 +88,7 @@ def _check_tokenizable(record: Record) -> None:
 
 def tokenize_records(reader: RecordReader, tokenizing: Tokenizing) -> Iterator[list[Record]]:
     """Batches fit only for writing, since their tokens are encoded already."""
-    tokenize = partial(_tokenize_batch, Recipe(tokenize=tokenizing).with_lists())
+    tokenize = partial(_tokenize_batch, Recipe(tokenize=tokenizing).with_lists(), _as_note(tokenizing))
     untouched = 0
     for batch, tokenized in reader.process(_check_tokenizable, tokenize, BATCH_BYTES):
         untouched += len(batch) - tokenized
@@ -97,9 +97,9 @@ def tokenize_records(reader: RecordReader, tokenizing: Tokenizing) -> Iterator[l
         log.info(f"{untouched:,} records came with tokens of their own, which are left as they are")
 
 
-def _tokenize_batch(recipe: Recipe, batch: list[Record]) -> tuple[list[Record], int]:
+def _tokenize_batch(recipe: Recipe, noted: Record, batch: list[Record]) -> tuple[list[Record], int]:
     """The records, and how many of them needed tokens."""
-    fresh = {"rules": RULES, "tokenize": _as_note(recipe.tokenize)}
+    fresh = {"rules": RULES, "tokenize": noted}
     by_cleaning: dict[Cleaning, list[Record]] = {}
     for record in batch:
         if not has_own_tokens(record):
@@ -119,16 +119,23 @@ class RecipeFollower:
     """Checks that a stream's records share one recipe, and then finds their words by it.
 
     Given a recipe, from a model or from vectors, the stages that a record skipped are replayed.
-    Without one, a skipped stage has its defaults, and the first record sets the recipe.
+    Without one, a skipped stage is as `asked` or has its defaults, and the first record sets the recipe.
 
     Tokens that nep made are never read. They are found again from `text`, which is quicker than
     parsing them, and right when the text has changed.
     """
 
-    def __init__(self, recipe: Recipe | None = None, owner: str = "", needs_text: bool = True) -> None:
+    def __init__(
+        self,
+        recipe: Recipe | None = None,
+        owner: str = "",
+        needs_text: bool = True,
+        asked: Mapping[str, Any] | None = None,
+    ) -> None:
         self._recipe = recipe
         self._owner = owner
         self._replays = recipe is not None
+        self._asked = asked or {}
         self._needs_text = needs_text
         self._last_seen: tuple[Any, ...] | None = None
 
@@ -152,6 +159,14 @@ class RecipeFollower:
 
     def _compare(self, note: Record, own_tokens: bool) -> None:
         found = Recipe(own_tokens=True) if own_tokens else _noted_recipe(note)
+        for stage, asked in self._asked.items():
+            if own_tokens or (stage in note and getattr(found, stage) != asked):
+                remedy = 'Remove "tokens"' if own_tokens else "Send the raw text"
+                raise NepError(
+                    f'this record was prepared with "{found}", but the options ask for "{asked}". '
+                    f"{remedy}, or leave those options out."
+                )
+        found = replace(found, **self._asked)
         if self._recipe is None:
             self._recipe = found.with_lists()
         if self._replays and not own_tokens:

@@ -47,8 +47,14 @@ def _stem(words: list[str], code: str, lists: Mapping[str, list[str]]) -> list[s
     algorithm = LANGUAGES[code].stemmer
     suffixes = frozenset(lists.get(f"{code}/suffixes", []))
     stem = Stemmer.Stemmer(algorithm, 0).stemWord if algorithm else lambda word: _strip_suffix(word, suffixes)
+    negations = frozenset(lists.get(f"{code}/negations", []))
+    negative_endings = tuple(lists.get(f"{code}/negative_endings", []))
+
+    def stays(word: str) -> bool:
+        return len(word) > LONGEST_STEMMED or word in negations or word.endswith(negative_endings)
+
     # Snowball leaves nothing of a word that is only a postposition.
-    return [(len(word) <= LONGEST_STEMMED and stem(word)) or word for word in words]
+    return [word if stays(word) else stem(word) or word for word in words]
 
 
 def _strip_suffix(word: str, suffixes: frozenset[str]) -> str:

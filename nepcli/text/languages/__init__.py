@@ -1,5 +1,6 @@
 """Languages as data: a line in the table below, and a folder of word lists."""
 
+import re
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -22,11 +23,16 @@ LANGUAGES = {
     "kn": Language("Kannada", "KANNADA", None),
 }
 
+# A bar or # that stands between words, as in a|b, or among listed signs, as in `!, #, |`, starts no comment.
+_COMMENT = re.compile(r"^\s*#.*|\s#\s+[^\W\d].*|(?:(?<!\S)\|(?![,;])|\|(?=\s)).*")
+
 
 def parse_list(text: str) -> list[str]:
-    """Words parted by line breaks, spaces or commas. A line that starts with # is a comment."""
-    lines = (line for line in text.splitlines() if not line.lstrip().startswith("#"))
-    return " ".join(lines).replace(",", " ").split()
+    """Words parted by line breaks, spaces or commas. A comment starts with #, or with | as in Snowball's lists."""
+    lines = [line.strip() for line in text.splitlines()]
+    words = " ".join(_COMMENT.sub("", line) for line in lines).replace(",", " ").split()
+    # Where no comment uses it, a bar on a line of its own is a listed sign.
+    return [*words, "|"] if {line for line in lines if "|" in line} == {"|"} else words
 
 
 @cache

@@ -1,0 +1,246 @@
+"""Near-copies: texts that share most of their bigrams, once punctuation and boilerplate are set aside.
+
+No step compares all pairs. A bigram that is not boilerplate is in few texts, and only texts that share such
+bigrams are compared. A text that is nearly all boilerplate is compared with a few others like it.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nepcli.arrays import Array, blocks, offsets_of, owners, run_sums, to_numpy
+from nepcli.text.tokens import BLOCK_TOKENS, Tokens
+
+MOST_TEXTS = 20  # a bigram that occurs more often is boilerplate, and a longer chain of texts is a template
+SAMPLE_SIZE = 12  # the bigrams by which a text is looked up
+SENTENCE = 10  # bigrams; texts do not share this many rare ones by chance
+DATELINE = 5  # bigrams; a longer passage is a text's own content
+ROUNDS = 8  # the tries that a much-copied text has to find its group
+_MULTIPLIERS = 0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9
+
+
+@dataclass(frozen=True)
+class Bigrams:
+    """Text `i` has `hashes[offsets[i]:offsets[i + 1]]`: one for each word with the next, or with the end."""
+
+    hashes: Array
+    offsets: Array
+
+    @property
+    def lengths(self) -> Array:
+        return np.diff(self.offsets)
+
+    def take(self, rows: Array) -> "Bigrams":
+        starts = self.offsets[rows]
+        offsets = offsets_of(self.offsets[rows + 1] - starts)
+        places = np.repeat(starts - offsets[:-1], np.diff(offsets)) + np.arange(offsets[-1])
+        return Bigrams(self.hashes.take(places), offsets)
+
+    def keep(self, wanted: Array) -> "Bigrams":
+        return Bigrams(self.hashes.compress(wanted), offsets_of(run_sums(wanted, self.offsets, np.int32)))
+
+    def blocks(self, rows: Array | None = None) -> Iterator["Bigrams"]:
+        """All texts, or some, a few at a time."""
+        if rows is not None:
+            yield from (self.take(rows[some]) for some in blocks(offsets_of(self.lengths[rows]), BLOCK_TOKENS))
+            return
+        for some in blocks(self.offsets, BLOCK_TOKENS):
+            offsets = self.offsets[some.start : some.stop + 1]
+            yield Bigrams(self.hashes[offsets[0] : offsets[-1]], offsets - offsets[0])
+
+    def emptied(self, texts: Array) -> "Bigrams":
+        hashes = self.hashes[np.repeat(~texts, self.lengths)] if texts.any() else self.hashes
+        return Bigrams(hashes, offsets_of(self.lengths * ~texts))
+
+    def keys(self) -> Array:
+        """Each bigram with the number of its text."""
+        keys: Array = owners(self.offsets).astype(np.int64) << 32 | self.hashes
+        return keys
+
+
+def near_copy_groups(tokens: Tokens) -> Array:
+    """A number a row, shared by copies and near-copies. An empty text is alone in its group."""
+    bigrams, wordings = _bigrams(tokens)
+    _, firsts, texts = np.unique(wordings, return_index=True, return_inverse=True)
+    count, firsts = len(tokens), firsts[texts]
+    is_first = firsts == np.arange(count)
+    bigrams = bigrams.emptied(~is_first)  # or a text's own copies would make it boilerplate
+    most = int(np.clip(is_first.sum() // 4, 5, MOST_TEXTS))
+    is_rare = _rarity_table(bigrams.hashes, most)
+    samples, rare_counts = _samples(bigrams, is_rare)
+
+    pairs = _candidates(samples)
+    pairs = _without_templates(pairs, _similarities(bigrams, is_rare, rare_counts, pairs), count, most)
+    pairs = np.hstack([pairs, _much_copied(bigrams, is_rare, rare_counts)])
+    return to_numpy(pa.array(components(pairs, count)[firsts]).dictionary_encode().indices)
+
+
+def components(pairs: Array, count: int) -> Array:
+    """For each of `count` items, the lowest one that a chain of pairs joins it to. Pairs are columns.
+
+    SciPy's `csgraph` takes longer to import than all of this module takes to run.
+    """
+    roots = np.arange(count)
+    while (pairs := pairs[:, pairs[0] != pairs[1]]).size:
+        np.minimum.at(roots, pairs.max(0), pairs.min(0))
+        while not np.array_equal(roots, higher := roots[roots]):
+            roots = higher
+        pairs = roots[pairs]
+    return roots
+
+
+def _bigrams(tokens: Tokens) -> tuple[Bigrams, Array]:
+    """Also a hash of each text's wording, which is the same whatever its punctuation."""
+    # A user's own token may start with a sign, as #nepal does.
+    is_word = tokens.is_word | (to_numpy(pc.utf8_length(tokens.words)) > 1)
+    hashes, filled = np.empty(len(tokens.ids), np.uint32), 0
+    lengths, wordings = [], []
+    for block in tokens.blocks():
+        wanted = is_word.take(block.ids)
+        counts = run_sums(wanted, block.offsets, np.int32)
+        if not counts.all():  # a text of signs alone, such as :-), keeps them
+            wanted |= np.repeat(counts == 0, block.lengths)
+            counts = np.where(counts, counts, block.lengths)
+        words, offsets = block.ids.compress(wanted).astype(np.uint64), offsets_of(counts)
+        words += 1
+        following = np.roll(words, -1)
+        following[offsets[1:][counts > 0] - 1] = 0
+        words <<= 32
+        words |= following
+        for multiplier in _MULTIPLIERS:
+            words *= multiplier
+            words ^= words >> 32
+        hashes[filled : filled + len(words)] = words
+        filled += len(words)
+        lengths.append(counts)
+        wordings.append(run_sums(words, offsets))
+    own_numbers = np.arange(len(tokens), dtype=np.uint64)
+    bigrams = Bigrams(hashes[:filled], offsets_of(np.concatenate(lengths)))
+    return bigrams, np.where(tokens.lengths, np.concatenate(wordings), own_numbers)
+
+
+def _rarity_table(hashes: Array, most: int) -> Array:
+    """By a hash's lowest bits, whether it occurs `most` times or fewer. One rare hash in 200 or so is missed."""
+    ordered = np.sort(hashes)
+    steps = ordered[:: most // 2]  # a long run shows in these, and they are far fewer
+    suspects = np.unique(steps[1:][steps[1:] == steps[:-1]])
+    common = suspects[np.searchsorted(ordered, suspects, "right") - np.searchsorted(ordered, suspects) > most]
+    table = np.ones(1 << min(max(len(common).bit_length() + 7, 20), 28), bool)
+    table[common & (len(table) - 1)] = False
+    return table
+
+
+def _look_up(table: Array, hashes: Array) -> Array:
+    found: Array = table.take(hashes & (len(table) - 1))
+    return found
+
+
+def _samples(bigrams: Bigrams, is_rare: Array) -> tuple[Bigrams, Array]:
+    """Each text's rare bigrams with the lowest hashes, so that near-copies pick the same; and how many it has."""
+    samples, counts = [], []
+    for block in bigrams.blocks():
+        rare = _look_up(is_rare, block.hashes)
+        counts.append(run_sums(rare, block.offsets, np.int32))
+        limits = ((2**32 - 1) * (SAMPLE_SIZE / np.maximum(counts[-1], SAMPLE_SIZE))).astype(np.uint32)
+        samples.append(block.keep(rare & (block.hashes <= np.repeat(limits, block.lengths))))
+    offsets = offsets_of(np.concatenate([sample.lengths for sample in samples]))
+    return Bigrams(np.concatenate([sample.hashes for sample in samples]), offsets), np.concatenate(counts)
+
+
+def _candidates(samples: Bigrams) -> Array:
+    """The pairs of texts that share enough of their samples to be worth comparing."""
+    from scipy.sparse import csr_array
+
+    sizes = samples.lengths
+    entries = np.sort(samples.hashes.astype(np.uint64) << 32 | owners(samples.offsets).astype(np.uint64))
+    hashes, texts = (entries >> 32).astype(np.uint32), entries.astype(np.int32)
+    edges = np.append(np.flatnonzero(np.diff(hashes, prepend=hashes[:1] + 1)), len(hashes))
+    counts = np.diff(edges)
+    texts, offsets = texts.compress(np.repeat(counts > 1, counts)), offsets_of(counts[counts > 1]).astype(np.int32)
+    by_bigram = csr_array((np.ones(len(texts), np.int32), texts, offsets), (len(offsets) - 1, len(sizes)))
+    by_text = by_bigram.T.tocsr()
+    found = []
+    for rows in blocks(by_text.indptr, BLOCK_TOKENS):
+        shared = by_text[rows] @ by_bigram
+        places = np.flatnonzero(shared.data > 1)
+        pairs = np.stack([owners(shared.indptr)[places] + rows.start, shared.indices[places]])
+        found.append(pairs[:, (pairs[0] < pairs[1]) & (4 * shared.data[places] >= sizes[pairs].max(0))])
+    return np.hstack(found)
+
+
+def _compare(bigrams: Bigrams, pairs: Array) -> Iterator[tuple[Bigrams, Array]]:
+    """In blocks: the longer text of each pair, and which of its bigrams the shorter one has."""
+    lengths = bigrams.lengths[pairs]
+    longer, shorter = np.where(lengths[0] >= lengths[1], pairs, pairs[::-1])
+    for some in blocks(offsets_of(lengths.max(0)), BLOCK_TOKENS // 8):
+        texts = bigrams.take(longer[some])
+        yield texts, to_numpy(pc.is_in(pa.array(texts.keys()), pa.array(bigrams.take(shorter[some]).keys())))
+
+
+def _similarities(bigrams: Bigrams, is_rare: Array, rare_counts: Array, pairs: Array) -> Array:
+    """The share of the longer text that the shorter one has, or 0 where they are not near-copies."""
+    counts = [
+        run_sums(np.stack([found, found & _look_up(is_rare, texts.hashes)], 1), texts.offsets, np.int32)
+        for texts, found in _compare(bigrams, pairs)
+    ]
+    shared, shared_rare = np.concatenate(counts).T
+    # One less, since two or three words in common say little.
+    whole = (shared - 1) / bigrams.lengths[pairs].max(0)
+    rare = shared_rare / rare_counts[pairs].max(0)
+    is_near = (rare >= 0.5) & ((whole >= 0.5) | (shared_rare >= SENTENCE))
+    return np.where(is_near, np.where(shared_rare >= SENTENCE, rare, whole), 0)
+
+
+def _without_templates(pairs: Array, similarities: Array, count: int, most: int) -> Array:
+    """Texts made from a template form a long chain, whose ends are not alike. It is cut at its weakest links."""
+    kept = similarities > 0
+    for least in (0.6, 0.7, 0.8, 0.9):
+        groups = components(pairs[:, kept], count)
+        kept &= (np.bincount(groups)[groups[pairs[0]]] <= most) | (similarities >= least)
+    return pairs[:, kept]
+
+
+def _much_copied(bigrams: Bigrams, is_rare: Array, rare_counts: Array) -> Array:
+    """Pairs for a text with so many near-copies that it looks like boilerplate itself.
+
+    These differ by a few words here and there, where texts under one footer differ by a passage. In each round
+    they are sorted by MinHash, and compared only with the most ordinary text of their bucket.
+    """
+    lengths = bigrams.lengths
+    waiting = np.flatnonzero((4 * rare_counts <= lengths) & (lengths > DATELINE))
+    waiting = waiting[np.argsort(rare_counts[waiting], kind="stable")]
+    without_passage = [
+        _longest_runs(_look_up(is_rare, block.hashes), block.offsets) <= DATELINE for block in bigrams.blocks(waiting)
+    ]
+    waiting = waiting[np.concatenate(without_passage)]
+    found = [np.zeros((2, 0), np.int64)]
+    for salts in np.random.default_rng(0).integers(2**32, size=(ROUNDS, 3), dtype=np.uint32) | 1:
+        if len(waiting) < 2:
+            break
+        keys = [
+            sum(np.minimum.reduceat(block.hashes * salt, block.offsets[:-1]) for salt in salts)
+            for block in bigrams.blocks(waiting)
+        ]
+        _, firsts, buckets = np.unique(np.hstack(keys), return_index=True, return_inverse=True)
+        pairs = np.stack([waiting[firsts[buckets]], waiting])
+        pairs = pairs[:, pairs[0] != pairs[1]]
+        are_near = [
+            (4 * run_sums(~shared, texts.offsets, np.int32) <= texts.lengths)
+            & (_longest_runs(~shared, texts.offsets) <= DATELINE)
+            for texts, shared in _compare(bigrams, pairs)
+        ]
+        found.append(pairs[:, np.concatenate(are_near)])
+        waiting = waiting[~np.isin(waiting, found[-1][1])]
+    return np.hstack(found)
+
+
+def _longest_runs(marked: Array, offsets: Array) -> Array:
+    """For each text, the most marked bigrams in a row. No text may be empty."""
+    places = np.arange(1, len(marked) + 1)
+    breaks = np.where(marked, 0, places)
+    breaks[offsets[:-1]] = np.maximum(breaks[offsets[:-1]], offsets[:-1])
+    longest: Array = np.maximum.reduceat(places - np.maximum.accumulate(breaks), offsets[:-1])
+    return longest
