@@ -66,7 +66,7 @@ def test_the_pairs_compared_grow_with_the_corpus_and_not_with_its_square(monkeyp
     rng = random.Random(0)
     story = passage(rng, 50)
     groups([f"{passage(rng, length)} {story}" for length in (2, 10) for _ in range(2000)])
-    assert sum(compared) < 4000
+    assert sum(compared) <= near_copies.ROUNDS * 4000
 
 
 @pytest.mark.parametrize("count", [12, 500])
@@ -78,11 +78,19 @@ def test_a_footer_joins_no_texts_and_hides_no_near_copy(count, length):
     assert found == [*range(count), 0]
 
 
-def test_a_template_does_not_chain_its_texts():
+def test_a_footer_does_not_join_the_few_texts_that_are_as_short_as_a_dateline():
+    rng = random.Random(0)
+    footer = passage(rng, 100)
+    assert groups([f"{passage(rng, rng.randint(3, 12))} {footer}" for _ in range(500)]) == list(range(500))
+
+
+def test_a_template_does_not_chain_its_texts_and_their_order_changes_nothing():
     rng = random.Random(0)
     slots = [WORDS[start : start + 30] for start in (0, 30, 60)]
-    found = groups(["book a flight from {} to {} on {}".format(*map(rng.choice, slots)) for _ in range(2000)])
+    documents = ["book a flight from {} to {} on {}".format(*map(rng.choice, slots)) for _ in range(2000)]
+    found, backwards = groups(documents), groups(documents[::-1])[::-1]
     assert max(Counter(found).values()) <= 30
+    assert len(set(zip(found, backwards, strict=True))) == len(set(found)) == len(set(backwards))
 
 
 def test_texts_without_words_join_only_their_copies():

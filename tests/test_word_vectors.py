@@ -26,9 +26,10 @@ def matched(path, recipe=None):
         LINES.encode(),
         f"\ufeff6 2\n{LINES}\n".replace("\n", " \r\n").encode(),
         LINES.replace(" ", "\t").rstrip().encode(),
+        f"6 2\n{LINES}".replace("\n", "\r").encode(),
         gzip.compress(f"6 2\n{LINES}".encode()),
     ],
-    ids=["header", "glove", "windows", "tabs", "gzip"],
+    ids=["header", "glove", "windows", "tabs", "mac", "gzip"],
 )
 def test_words_are_matched_through_the_recipe(tmp_path, content):
     (path := tmp_path / "words.vec").write_bytes(content)

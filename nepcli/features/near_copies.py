@@ -14,12 +14,12 @@ import pyarrow.compute as pc
 from nepcli.arrays import Array, blocks, offsets_of, owners, run_sums, to_numpy
 from nepcli.text.tokens import BLOCK_TOKENS, Tokens
 
+ALIKE = 0.5  # the share of their bigrams that near-copies have in common
 MOST_TEXTS = 20  # a bigram that occurs more often is boilerplate, and a longer chain of texts is a template
 SAMPLE_SIZE = 12  # the bigrams by which a text is looked up
 SENTENCE = 10  # bigrams; texts do not share this many rare ones by chance
 DATELINE = 5  # bigrams; a longer passage is a text's own content
 ROUNDS = 8  # the tries that a much-copied text has to find its group
-_MULTIPLIERS = 0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9
 
 
 @dataclass(frozen=True)
@@ -34,10 +34,8 @@ class Bigrams:
         return np.diff(self.offsets)
 
     def take(self, rows: Array) -> "Bigrams":
-        starts = self.offsets[rows]
-        offsets = offsets_of(self.offsets[rows + 1] - starts)
-        places = np.repeat(starts - offsets[:-1], np.diff(offsets)) + np.arange(offsets[-1])
-        return Bigrams(self.hashes.take(places), offsets)
+        lengths = self.offsets[rows + 1] - self.offsets[rows]
+        return Bigrams(self.hashes.take(_ranges(self.offsets[rows], lengths)), offsets_of(lengths))
 
     def keep(self, wanted: Array) -> "Bigrams":
         return Bigrams(self.hashes.compress(wanted), offsets_of(run_sums(wanted, self.offsets, np.int32)))
@@ -74,7 +72,7 @@ def near_copy_groups(tokens: Tokens) -> Array:
 
     pairs = _candidates(samples)
     pairs = _without_templates(pairs, _similarities(bigrams, is_rare, rare_counts, pairs), count, most)
-    pairs = np.hstack([pairs, _much_copied(bigrams, is_rare, rare_counts)])
+    pairs = np.hstack([pairs, _much_copied(bigrams, is_rare, rare_counts, wordings)])
     return to_numpy(pa.array(components(pairs, count)[firsts]).dictionary_encode().indices)
 
 
@@ -96,6 +94,7 @@ def _bigrams(tokens: Tokens) -> tuple[Bigrams, Array]:
     """Also a hash of each text's wording, which is the same whatever its punctuation."""
     # A user's own token may start with a sign, as #nepal does.
     is_word = tokens.is_word | (to_numpy(pc.utf8_length(tokens.words)) > 1)
+    word_hashes = tokens.word_hashes()  # not their numbers, so that the order of the rows changes nothing
     hashes, filled = np.empty(len(tokens.ids), np.uint32), 0
     lengths, wordings = [], []
     for block in tokens.blocks():
@@ -104,14 +103,12 @@ def _bigrams(tokens: Tokens) -> tuple[Bigrams, Array]:
         if not counts.all():  # a text of signs alone, such as :-), keeps them
             wanted |= np.repeat(counts == 0, block.lengths)
             counts = np.where(counts, counts, block.lengths)
-        words, offsets = block.ids.compress(wanted).astype(np.uint64), offsets_of(counts)
-        words += 1
+        words, offsets = word_hashes.take(block.ids.compress(wanted)), offsets_of(counts)
         following = np.roll(words, -1)
         following[offsets[1:][counts > 0] - 1] = 0
-        words <<= 32
-        words |= following
-        for multiplier in _MULTIPLIERS:
-            words *= multiplier
+        for _ in range(2):  # not a plain sum, or the order of a text's words would not count
+            words *= 0x9E3779B97F4A7C15
+            words ^= following
             words ^= words >> 32
         hashes[filled : filled + len(words)] = words
         filled += len(words)
@@ -152,23 +149,35 @@ def _samples(bigrams: Bigrams, is_rare: Array) -> tuple[Bigrams, Array]:
 
 def _candidates(samples: Bigrams) -> Array:
     """The pairs of texts that share enough of their samples to be worth comparing."""
-    from scipy.sparse import csr_array
-
     sizes = samples.lengths
-    entries = np.sort(samples.hashes.astype(np.uint64) << 32 | owners(samples.offsets).astype(np.uint64))
-    hashes, texts = (entries >> 32).astype(np.uint32), entries.astype(np.int32)
-    edges = np.append(np.flatnonzero(np.diff(hashes, prepend=hashes[:1] + 1)), len(hashes))
-    counts = np.diff(edges)
-    texts, offsets = texts.compress(np.repeat(counts > 1, counts)), offsets_of(counts[counts > 1]).astype(np.int32)
-    by_bigram = csr_array((np.ones(len(texts), np.int32), texts, offsets), (len(offsets) - 1, len(sizes)))
-    by_text = by_bigram.T.tocsr()
+    index = np.sort(samples.hashes.astype(np.int64) << 31 | owners(samples.offsets))
+    texts, edges = (index & 2**31 - 1).astype(np.int32), _edges(index >> 31)
+    # How many later texts have each entry's bigram.
+    later = np.repeat(edges[1:], np.diff(edges)) - np.arange(1, len(index) + 1)
+    entries = np.flatnonzero(later)
+    entries = np.sort(texts[entries].astype(np.int64) << 32 | entries) & 2**32 - 1  # text by text
+    starts = _edges(texts[entries])
     found = []
-    for rows in blocks(by_text.indptr, BLOCK_TOKENS):
-        shared = by_text[rows] @ by_bigram
-        places = np.flatnonzero(shared.data > 1)
-        pairs = np.stack([owners(shared.indptr)[places] + rows.start, shared.indices[places]])
-        found.append(pairs[:, (pairs[0] < pairs[1]) & (4 * shared.data[places] >= sizes[pairs].max(0))])
+    for some in blocks(offsets_of(later[entries])[starts], BLOCK_TOKENS):
+        ours = entries[starts[some.start] : starts[some.stop]]
+        keys = np.repeat(texts[ours].astype(np.int64) << 32, later[ours]) | texts.take(_ranges(ours + 1, later[ours]))
+        keys.sort()
+        keys, repeats = np.unique(keys[1:][keys[1:] == keys[:-1]], return_counts=True)
+        pairs = np.stack([keys >> 32, keys & 2**32 - 1])
+        found.append(pairs[:, (pairs[0] < pairs[1]) & (4 * (repeats + 1) >= sizes[pairs].max(0))])
     return np.hstack(found)
+
+
+def _edges(ordered: Array) -> Array:
+    """Where each run of equal values starts, and where the last one ends."""
+    return np.append(np.flatnonzero(np.diff(ordered, prepend=-1)), len(ordered))
+
+
+def _ranges(starts: Array, lengths: Array) -> Array:
+    """The numbers of several ranges, end to end."""
+    offsets = offsets_of(lengths)
+    numbers: Array = np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
+    return numbers
 
 
 def _compare(bigrams: Bigrams, pairs: Array) -> Iterator[tuple[Bigrams, Array]]:
@@ -181,7 +190,7 @@ def _compare(bigrams: Bigrams, pairs: Array) -> Iterator[tuple[Bigrams, Array]]:
 
 
 def _similarities(bigrams: Bigrams, is_rare: Array, rare_counts: Array, pairs: Array) -> Array:
-    """The share of the longer text that the shorter one has, or 0 where they are not near-copies."""
+    """The share of the longer text that the shorter one has, both with boilerplate and without it."""
     counts = [
         run_sums(np.stack([found, found & _look_up(is_rare, texts.hashes)], 1), texts.offsets, np.int32)
         for texts, found in _compare(bigrams, pairs)
@@ -190,51 +199,62 @@ def _similarities(bigrams: Bigrams, is_rare: Array, rare_counts: Array, pairs: A
     # One less, since two or three words in common say little.
     whole = (shared - 1) / bigrams.lengths[pairs].max(0)
     rare = shared_rare / rare_counts[pairs].max(0)
-    is_near = (rare >= 0.5) & ((whole >= 0.5) | (shared_rare >= SENTENCE))
-    return np.where(is_near, np.where(shared_rare >= SENTENCE, rare, whole), 0)
+    similarities: Array = np.where(shared_rare >= SENTENCE, rare, np.minimum(rare, whole))
+    return similarities
 
 
 def _without_templates(pairs: Array, similarities: Array, count: int, most: int) -> Array:
     """Texts made from a template form a long chain, whose ends are not alike. It is cut at its weakest links."""
-    kept = similarities > 0
+    kept = similarities >= ALIKE
     for least in (0.6, 0.7, 0.8, 0.9):
         groups = components(pairs[:, kept], count)
         kept &= (np.bincount(groups)[groups[pairs[0]]] <= most) | (similarities >= least)
     return pairs[:, kept]
 
 
-def _much_copied(bigrams: Bigrams, is_rare: Array, rare_counts: Array) -> Array:
+def _much_copied(bigrams: Bigrams, is_rare: Array, rare_counts: Array, wordings: Array) -> Array:
     """Pairs for a text with so many near-copies that it looks like boilerplate itself.
 
-    These differ by a few words here and there, where texts under one footer differ by a passage. In each round
-    they are sorted by MinHash, and compared only with the most ordinary text of their bucket.
+    These differ by a few words here and there, where most texts under one footer differ by a passage. In each
+    round they are put in buckets by MinHash, and compared only with the most ordinary text of their bucket.
     """
     lengths = bigrams.lengths
-    waiting = np.flatnonzero((4 * rare_counts <= lengths) & (lengths > DATELINE))
-    waiting = waiting[np.argsort(rare_counts[waiting], kind="stable")]
-    without_passage = [
-        _longest_runs(_look_up(is_rare, block.hashes), block.offsets) <= DATELINE for block in bigrams.blocks(waiting)
-    ]
-    waiting = waiting[np.concatenate(without_passage)]
+    rows = np.flatnonzero((4 * rare_counts <= lengths) & (lengths > DATELINE))
+    rows = rows[np.lexsort((wordings[rows], rare_counts[rows]))]
+    longest = [_longest_runs(_look_up(is_rare, block.hashes), block.offsets) for block in bigrams.blocks(rows)]
+    is_waiting, is_joined = np.concatenate(longest) <= DATELINE, np.zeros(len(rows), bool)
+    allowed = lengths[rows] // 4
     found = [np.zeros((2, 0), np.int64)]
     for salts in np.random.default_rng(0).integers(2**32, size=(ROUNDS, 3), dtype=np.uint32) | 1:
-        if len(waiting) < 2:
+        if not is_waiting.any():
             break
         keys = [
             sum(np.minimum.reduceat(block.hashes * salt, block.offsets[:-1]) for salt in salts)
-            for block in bigrams.blocks(waiting)
+            for block in bigrams.blocks(rows)
         ]
         _, firsts, buckets = np.unique(np.hstack(keys), return_index=True, return_inverse=True)
-        pairs = np.stack([waiting[firsts[buckets]], waiting])
-        pairs = pairs[:, pairs[0] != pairs[1]]
-        are_near = [
-            (4 * run_sums(~shared, texts.offsets, np.int32) <= texts.lengths)
-            & (_longest_runs(~shared, texts.offsets) <= DATELINE)
-            for texts, shared in _compare(bigrams, pairs)
-        ]
-        found.append(pairs[:, np.concatenate(are_near)])
-        waiting = waiting[~np.isin(waiting, found[-1][1])]
+        pairs = np.stack([rows[firsts[buckets]], rows])
+        is_near = is_waiting & (pairs[0] != pairs[1])
+        is_near[is_near] = _differences(bigrams, pairs[:, is_near]) <= allowed[is_near]
+        sizes = np.bincount(buckets)
+        is_mixed = 2 * np.bincount(buckets, is_near | is_joined) < sizes
+        is_near &= ~is_mixed[buckets]
+        allowed[(is_mixed & (sizes > MOST_TEXTS))[buckets]] = 2  # under a footer, only one word may differ
+        found.append(pairs[:, is_near])
+        is_joined |= is_near
+        is_waiting &= ~is_near
     return np.hstack(found)
+
+
+def _differences(bigrams: Bigrams, pairs: Array) -> Array:
+    """How many bigrams of the longer text the shorter one lacks. If it lacks a passage, all count."""
+    counts = [
+        np.where(
+            _longest_runs(~found, texts.offsets) <= DATELINE, run_sums(~found, texts.offsets, np.int32), texts.lengths
+        )
+        for texts, found in _compare(bigrams, pairs)
+    ]
+    return np.concatenate(counts)
 
 
 def _longest_runs(marked: Array, offsets: Array) -> Array:

@@ -4,7 +4,7 @@ import re
 from codecs import BOM_UTF8
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import chain, takewhile
 
 import numpy as np
 import pyarrow.compute as pc
@@ -68,7 +68,7 @@ def read_rows(source: Source) -> Iterator[Rows]:
     words: list[str] = []
     numbers: list[bytes] = []
     for _, lines, _ in line_blocks(source):
-        for line in lines:
+        for line in chain.from_iterable(map(bytes.splitlines, lines)):  # a lone \r ends a line too
             if not width:
                 line = line.removeprefix(BOM_UTF8)
             if not line or line.isspace():

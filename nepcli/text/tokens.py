@@ -161,10 +161,14 @@ class Tokens:
 
     def hashes(self) -> Array:
         """A 64-bit hash of each document's words, the same in any corpus and release. 0 when empty."""
+        per_word = self.word_hashes()
+        return joined_map(lambda block: _hash_runs(per_word[block.ids], block.offsets), self.blocks())
+
+    def word_hashes(self) -> Array:
+        """A 64-bit hash of each entry of the table."""
         starts = range(0, len(self.words) + 1, BLOCK_TOKENS // 16)
         tables = (self.words[start : start + starts.step] for start in starts)
-        per_word = joined_map(lambda table: _hash_runs(*string_parts(table)), tables)
-        return joined_map(lambda block: _hash_runs(per_word[block.ids], block.offsets), self.blocks())
+        return joined_map(lambda table: _hash_runs(*string_parts(table)), tables)
 
 
 def _script(character: str) -> str:
