@@ -16,6 +16,7 @@ from nepcli.streams.archives import Archive, Arrays, expect, prefixed, string_ar
 from nepcli.streams.records import RecordReader
 from nepcli.streams.sinks import Sink
 from nepcli.streams.sources import Source
+from nepcli.text.settings import CleanSettings, TokenizeSettings, refuse_for_vectors
 from nepcli.text.tokens import Tokens
 
 log = logging.getLogger(__name__)
@@ -41,10 +42,17 @@ class Vectors:
         return cls(corpus, featurizer.transform(corpus), asked)
 
     @classmethod
-    def read(cls, reader: RecordReader, settings: FeatureSettings) -> "Vectors":
+    def read(
+        cls,
+        reader: RecordReader,
+        settings: FeatureSettings,
+        clean: CleanSettings | None = None,
+        tokenize: TokenizeSettings | None = None,
+    ) -> "Vectors":
         """From records, or from a vectors file, whose features are fitted again only if `settings` asks."""
         if not reader.sources.first.is_archive:
-            return cls.fit(CorpusBuilder.fresh(settings.columns).read(reader), settings)
+            return cls.fit(CorpusBuilder.fresh(settings.columns, clean, tokenize).read(reader), settings)
+        refuse_for_vectors(clean, tokenize)
         vectors = cls.open(reader)
         return cls.fit(vectors.corpus, vectors.settings_under(settings)) if given(settings) else vectors
 
