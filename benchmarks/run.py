@@ -13,6 +13,7 @@ from pathlib import Path
 
 import quality
 import speed
+import uncertainty
 from harness import Bench
 
 import nepcli
@@ -21,7 +22,7 @@ SUITES = {
     suite.__name__: suite
     for suite in (
         *(quality.accuracy, quality.keras, quality.networks, quality.embeddings, quality.kinds, quality.tasks),
-        *(quality.titanic, speed.races, speed.commands, speed.models, speed.scale),
+        *(quality.titanic, uncertainty.uncertainty, speed.races, speed.commands, speed.models, speed.scale),
     )
 }
 

@@ -1,5 +1,7 @@
 """`eval`, checked against scikit-learn."""
 
+import json
+
 import numpy as np
 import pytest
 from helpers import assert_fails, call, jsonl, parse
@@ -151,3 +153,63 @@ def test_rows_of_scores_may_differ_in_width_and_order(monkeypatch):
     scores = [{"a": 0.5, "b": 0.5}, {"b": 0.75, "a": 0.25}, {"a": 0.8, "b": 0.2}, {"c": 0.6, "b": 0.3, "a": 0.1}] * 2
     found = evaluate(jsonl({"label": "a", "pred": "a", "scores": row} for row in scores))
     assert found["log_loss"] == approx(-np.log([0.5, 0.25, 0.8, 0.1]).mean())
+
+
+SCORED = [
+    {"label": "ab"[n % 2], "pred": "a", "score": 0.5 + n / 20, "scores": {"a": 0.5 + n / 20, "b": 0.5 - n / 20}}
+    for n in range(8)
+]
+
+
+def test_scores_may_be_strings_as_csv_gives_them_back():
+    as_text = [row | {"score": str(row["score"]), "scores": json.dumps(row["scores"])} for row in SCORED]
+    assert evaluate(jsonl(as_text)) == evaluate(jsonl(SCORED))
+    wrong = parse(call("eval", "--errors", input=jsonl(as_text)).stdout)
+    assert [row["score"] for row in wrong] == ["0.85", "0.75", "0.65", "0.55"]
+
+
+@pytest.mark.parametrize("score", ["high", 7, "-0.1", True, [0.5], "inf"])
+def test_a_score_that_is_no_probability_is_refused(score):
+    assert_fails(call("eval", input=jsonl([SCORED[0] | {"score": score}]), check=False), 1, "line 1", '"score"')
+
+
+@pytest.mark.parametrize("blank", [{}, {"score": "", "scores": ""}, {"score": None, "scores": None}])
+def test_rows_without_scores_are_counted_and_the_rest_are_measured(blank):
+    result = call("eval", input=jsonl([{"label": "a", "pred": "a", **blank}, *SCORED]))
+    whole = evaluate(jsonl(SCORED))
+    assert all(parse(result.stdout)[0][key] == whole[key] for key in ("calibration_error", "log_loss", "rmse"))
+    assert b'1 of 9 rows have no "score"' in result.stderr and b'1 of 9 rows have no "scores"' in result.stderr
+
+
+def test_one_fold_has_no_deviation_and_mixed_rows_have_a_note():
+    folded = [row | {"fold": 1, "_nep": {"predicted": ["fold"]}} for row in SCORED]
+    line = evaluate(jsonl(folded))
+    assert line["folds"]["accuracy"]["std"] is None and call("report", input=jsonl([line]))
+    assert b"deviation" not in call("eval", "--format", "table", input=jsonl(folded)).stdout
+    assert b"8 of 16 rows do not come from nep crossval" in call("eval", input=jsonl(folded + SCORED)).stderr
+
+
+LISTED = [row | {"label": [row["label"]], "pred": [row["pred"]]} for row in SCORED]
+
+
+def test_lists_of_one_label_are_plain_labels():
+    refused = {"label": "a", "pred": None, "score": 0, "scores": {"a": 0.5, "b": 0.5}}
+    assert evaluate(jsonl([*LISTED, refused | {"label": ["a", "A"]}])) == evaluate(jsonl([*SCORED, refused]))
+
+
+@pytest.mark.parametrize(
+    "sign",
+    [
+        {"label": ["a", "b"]},
+        {"label": []},
+        {"pred": []},
+        {"scores": {"a": 0.9, "b": 0.6}},
+        {"_nep": {"multilabel": True}},
+    ],
+)
+def test_what_makes_data_multilabel(sign):
+    records = [*LISTED, LISTED[0] | sign]
+    found = evaluate(jsonl(records))
+    truth = [label in row["label"] for row in records for label in "ab"]
+    assert "hamming_loss" in found
+    assert found["log_loss"] == approx(sk.log_loss(truth, [row["scores"][label] for row in records for label in "ab"]))

@@ -78,6 +78,23 @@ def test_the_lowest_log_loss_wins():
     assert parse(report(lines))[0]["best"] == "0.0"
 
 
+@pytest.mark.parametrize("style", ["table", "markdown", "latex", "html", "svg", "csv", "json"])
+def test_every_format_shows_ties(style):
+    lines = [swept(name, {"accuracy": rate, "n": 500}) for name, rate in (("far", 0.7), ("near", 0.89), ("top", 0.9))]
+    text = report(lines, "--format", style).decode("utf-8-sig")
+    if style == "json":
+        assert parse(text.encode())[0]["tied"] == ["near"]
+    elif style == "csv":
+        assert [row["tied"] for row in csv.DictReader(io.StringIO(text))] == ["false", "true", "false"]
+    else:
+        assert "near (tied)" in text and "far (tied)" not in text and "told apart" in " ".join(text.split())
+
+
+def test_a_gap_that_cannot_be_tested_is_a_tie_and_says_so():
+    lines = [swept(f"{rate}", {"accuracy": rate}) for rate in (0.5, 0.9)]
+    assert b"too little to test" in report(lines, "--format", "markdown")
+
+
 def test_it_reads_a_real_sweep(vectors):
     [summary] = parse(chain(["sweep", "--grid", "model=linear,knn", "-j1", vectors], "report", input=b""))
     assert summary["best"] == max(summary["runs"], key=lambda of: of["accuracy"])["name"]
@@ -236,6 +253,7 @@ def test_png_never_goes_to_a_terminal(lines):
         ({"validation": {"accuracy": None}}, "validation.accuracy"),
         ({"validation": {"accuracy": 1}, "curve": [{"epoch": "one"}]}, "curve[0].epoch"),
         ({"status": "diverged", "seconds": -1}, "seconds"),
+        ({"validation": {"accuracy": 1}, "paired": {"rows": "x", "accuracy": ["a"]}}, "paired.accuracy"),
     ],
 )
 def test_a_malformed_line_is_named(line, fault):

@@ -147,5 +147,34 @@ def test_its_own_search_keeps_the_default_unless_it_is_clearly_beaten(monkeypatc
             return outcome
 
         monkeypatch.setattr(workers, "attempt", rigged)
-        sweep(*QUICK, "--best-out", tmp_path / "best", input=TEST)
+        lines = sweep(*QUICK, "--best-out", tmp_path / "best", input=TEST)
+        assert (
+            parse(call("report", input=jsonl(lines)).stdout)[0]["best"] == {0.8: "default", 0.35: "cost=0.35"}[winner]
+        )
         assert description_of((tmp_path / "best").read_bytes())["members"][0]["settings"]["cost"] == winner
+
+
+def test_a_resumed_search_keeps_the_default_though_another_run_leads(monkeypatch, tmp_path):
+    attempt, options = workers.attempt, [*QUICK, "-o", tmp_path / "runs", "--best-out", tmp_path / "best"]
+
+    def rigged(run, *rest):
+        outcome = attempt(run, *rest)
+        outcome.figures["validation"]["accuracy"] = 0.7 + 0.01 * (run.name == "cost=0.35")
+        return outcome
+
+    monkeypatch.setattr(workers, "attempt", rigged)
+    with monkeypatch.context() as patch, pytest.raises(Stopped):
+        counting(patch, workers, "attempt", stop_after=3)
+        sweep(*options, input=TEST)
+    notes = call("sweep", "--jobs", 1, *options, input=TEST).stderr
+    assert b"resuming" in notes and b"no run is clearly better than default" in notes
+    assert parse(call("report", tmp_path / "runs").stdout)[0]["best"] == "default"
+    assert description_of((tmp_path / "best").read_bytes())["members"][0]["settings"]["cost"] == 0.8
+
+
+def test_the_last_note_and_the_report_name_the_same_winner_and_ties():
+    result = call("sweep", "--jobs", 1, *QUICK, "--grid", "max-features=3,5000,5001", input=NEWS)
+    [summary] = parse(call("report", input=result.stdout).stdout)
+    assert (summary["best"], summary["tied"]) == ("max_features=5000", ["max_features=5001"])
+    note = result.stderr.decode().splitlines()[-1]
+    assert "is max_features=5000" in note and note.endswith("may be chance: max_features=5001")

@@ -1,17 +1,21 @@
 """Everything that `eval` says of a stream of predictions."""
 
+import logging
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from nepcli.errors import NepError, shorten
-from nepcli.evaluation.metrics import Metrics, headline, measure
-from nepcli.evaluation.predictions import FIELDS, Predictions, Tally, check_prediction, is_labelled, is_probability
+from nepcli.evaluation.metrics import Counts, Metrics, headline, measure
+from nepcli.evaluation.predictions import FIELDS, Predictions, Tally, check_prediction, is_labelled, score_of
 from nepcli.evaluation.uncertainty import compare, intervals
 from nepcli.features.labels import LONGEST_LABEL, LabelTable, label_key, label_keys, label_text
 from nepcli.streams import jsonl
 from nepcli.streams.records import NOTE, Record, RecordReader, note_of
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -28,7 +32,7 @@ class _Gathered:
     name: str
     tally: Tally
     groups: list[str] = field(default_factory=list)
-    folds: list[str] = field(default_factory=list)
+    folds: list[str] = field(default_factory=list)  # blank for a row in none
     identities: list[int] = field(default_factory=list)
 
 
@@ -38,12 +42,17 @@ def _gather(reader: RecordReader, table: LabelTable, by: str | None, paired: boo
         for record in filter(gathered.tally.add, batch):
             if by:
                 gathered.groups.append(_group_name(record.get(by)))
-            if "fold" in record and "fold" in str(note_of(record).get("predicted")):
-                gathered.folds.append(_group_name(record["fold"]))
+            is_out_of_fold = "fold" in record and "fold" in str(note_of(record).get("predicted"))
+            gathered.folds.append(_group_name(record["fold"]) if is_out_of_fold else "")
             if paired:
-                identity = record.get("id", record.get("text")) or _own_fields(record)
-                gathered.identities.append(hash(jsonl.encode([identity, sorted(label_keys(record["label"]))])))
+                gathered.identities.append(_identity(record))
     return gathered
+
+
+def _identity(record: Record) -> int:
+    """An id of 7 is also "7", as it comes back from CSV."""
+    name = _group_name(record.get("id")) or _group_name(record.get("text")) or _own_fields(record)
+    return hash(jsonl.encode([name, sorted(set(label_keys(record["label"])))]))
 
 
 def _own_fields(record: Record) -> list[tuple[str, Any]]:
@@ -60,35 +69,51 @@ def assess(predictions: Predictions, questions: Questions) -> Metrics:
     return measure(predictions, questions.beta, questions.positive) | {"interval": intervals(predictions)}
 
 
-def assess_stream(reader: RecordReader, questions: Questions, other: RecordReader | None = None) -> Metrics:
+def assess_stream(reader: RecordReader, questions: Questions, others: Sequence[RecordReader] = ()) -> Metrics:
+    """`others` hold other models' predictions for the same rows."""
     table = LabelTable()
-    ours = _gather(reader, table, questions.by, other is not None)
-    theirs = _gather(other, table, None, True) if other else None
+    ours = _gather(reader, table, questions.by, bool(others))
+    rivals = [_gather(other, table, None, True) for other in others]
     spelled = table.finish()
     predictions = ours.tally.finish(ours.name, spelled)
-    metrics = assess(predictions, questions)
-    if len(ours.folds) == len(predictions):
-        folds = list(_by_group(predictions, ours.folds).values())
-        spread = {name: [fold[name] for fold in folds] for name in ("accuracy", "macro_f1")}
-        metrics["folds"] = {"n": len(folds)} | {
-            name: {"mean": float(np.mean(values)), "std": float(np.std(values, ddof=len(folds) > 1)), "each": values}
-            for name, values in spread.items()
-        }
+    # A label that only another model answers must not change this one's figures.
+    metrics = assess(predictions.with_labels(Counts.of(predictions).occurs) if rivals else predictions, questions)
+    if any(ours.folds):
+        metrics |= _over_folds(predictions, ours.folds)
     if questions.by:
         if not any(ours.groups):
             raise NepError(f"{ours.name}: no prediction has the field {shorten(questions.by)}. Check --by.")
         metrics["by"] = {"field": questions.by, "groups": _by_group(predictions, ours.groups)}
-    if theirs:
-        rivals = theirs.tally.finish(theirs.name, spelled)
-        if sorted(ours.identities) != sorted(theirs.identities) or rivals.multilabel != predictions.multilabel:
-            raise NepError(
-                f"{theirs.name}: these predictions are not for the same rows as {ours.name} (by id or text, "
-                "and label). Run both models on one test file."
-            )
-        first, second = (np.argsort(side.identities, kind="stable") for side in (ours, theirs))
-        paired = rivals.take(second[np.argsort(first)])
-        metrics["against"] = {"name": theirs.name, **compare(predictions, paired)}
+    if rivals:
+        comparisons = [_against(ours, predictions, rival, rival.tally.finish(rival.name, spelled)) for rival in rivals]
+        metrics |= {"against": comparisons[-1], "comparisons": comparisons}
     return metrics
+
+
+def _over_folds(predictions: Predictions, folds: list[str]) -> Metrics:
+    if lacking := folds.count(""):
+        log.info(f"{lacking:,} of {len(folds):,} rows do not come from nep crossval, so there are no figures by fold")
+        return {}
+    groups = _by_group(predictions, folds).values()
+
+    def spread(values: list[float]) -> Metrics:
+        deviation = float(np.std(values, ddof=1)) if len(values) > 1 else None
+        return {"mean": float(np.mean(values)), "std": deviation, "each": values}
+
+    figures = {name: spread([group[name] for group in groups]) for name in ("accuracy", "macro_f1")}
+    return {"folds": {"n": len(groups), **figures}}
+
+
+def _against(ours: _Gathered, predictions: Predictions, theirs: _Gathered, rivals: Predictions) -> Metrics:
+    if sorted(ours.identities) != sorted(theirs.identities):
+        raise NepError(
+            f"{theirs.name}: these predictions are not for the same rows as {ours.name} (by id or text, "
+            "and label). Run both models on one test file."
+        )
+    if rivals.multilabel != predictions.multilabel:
+        predictions, rivals = predictions.as_multilabel(), rivals.as_multilabel()
+    first, second = (np.argsort(side.identities, kind="stable") for side in (ours, theirs))
+    return {"name": theirs.name, **compare(predictions, rivals.take(second[np.argsort(first)]))}
 
 
 def _by_group(predictions: Predictions, groups: list[str]) -> dict[str, Metrics]:
@@ -108,7 +133,8 @@ def mistakes(reader: RecordReader) -> list[Record]:
         return is_labelled(record) and (pred is None or set(label_keys(record["label"])) != set(label_keys(pred)))
 
     def confidence(record: Record) -> float:
-        return float(record["score"]) if record["pred"] is not None and is_probability(record.get("score")) else 0
+        score = score_of(record)
+        return score if score > 0 and record["pred"] not in (None, "") else 0
 
     wrong = [record for batch in reader.batches(check_prediction) for record in batch if is_wrong(record)]
     return sorted(wrong, key=confidence, reverse=True)

@@ -1,5 +1,6 @@
 """Metrics as one JSON object. A rate with nothing to divide by is 0, as in scikit-learn."""
 
+import logging
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -9,6 +10,8 @@ from nepcli.arrays import Array
 from nepcli.errors import NepError, shorten
 from nepcli.evaluation.predictions import Predictions
 from nepcli.features.labels import Label, label_key, label_text
+
+log = logging.getLogger(__name__)
 
 Metrics: TypeAlias = dict[str, Any]
 CALIBRATION_BINS = 10
@@ -28,16 +31,16 @@ class Counts:
     tn: Array
 
     @classmethod
-    def of(cls, predictions: Predictions, weights: Array | None = None) -> "Counts":
-        """`weights` says how many times each row counts."""
+    def of(cls, predictions: Predictions) -> "Counts":
         truth, decided, width = predictions.truth, predictions.decided, len(predictions.labels)
-        weights = np.ones(len(truth)) if weights is None else weights
         if predictions.multilabel:
-            tp, actual, chosen = (np.einsum("i,ij->j", weights, matrix) for matrix in (truth & decided, truth, decided))
+            tp, actual, chosen = (matrix.sum(0) for matrix in (truth & decided, truth, decided))
         else:
-            tp = np.bincount(truth, weights * (truth == decided), width)
-            actual, chosen = np.bincount(truth, weights, width), np.bincount(decided + 1, weights, width + 1)[1:]
-        return cls(tp, chosen - tp, actual - tp, weights.sum() - actual - chosen + tp)
+            tp, actual, chosen = (
+                np.bincount(numbers, minlength=width)
+                for numbers in (truth[truth == decided], truth, decided[decided >= 0])
+            )
+        return cls(tp, chosen - tp, actual - tp, len(truth) - actual - chosen + tp)
 
     @property
     def occurs(self) -> Array:
@@ -68,12 +71,9 @@ class Counts:
         return {"tpr": tpr, "tnr": tnr, "g_mean": np.sqrt(tpr * tnr)}
 
 
-def headline(predictions: Predictions, weights: Array | None = None) -> dict[str, float]:
-    counts = Counts.of(predictions, weights)
-    return {
-        "accuracy": float(np.average(predictions.correct, weights=weights)),
-        "macro_f1": counts.macro(counts.f_score()),
-    }
+def headline(predictions: Predictions) -> dict[str, float]:
+    counts = Counts.of(predictions)
+    return {"accuracy": float(predictions.correct.mean()), "macro_f1": counts.macro(counts.f_score())}
 
 
 def measure(predictions: Predictions, beta: float | None = None, positive: str | None = None) -> Metrics:
@@ -142,15 +142,25 @@ def _open_world(predictions: Predictions) -> Metrics:
     return metrics
 
 
+def _having(values: Array, wanted: Array, name: str, figures: str) -> Array:
+    """Those of the wanted rows that have a value, with a note if some have none."""
+    known: Array = wanted & ~np.isnan(values)
+    if lacking := int(wanted.sum() - known.sum()):
+        log.info(f'{lacking:,} of {wanted.sum():,} rows have no "{name}", and are left out of {figures}')
+    return known
+
+
 def _of_scores(predictions: Predictions) -> Metrics:
-    measures, answered = predictions.measures, predictions.answered
-    metrics = {}
+    measures, metrics = predictions.measures, {}
     if "loss" in measures:
-        metrics["log_loss"] = float(measures["loss"].mean())
-        metrics["rmse"] = float(np.sqrt(measures["squared_error"].mean()))
-    if "confidence" in measures and answered.any() and not predictions.multilabel:
-        confidence = measures["confidence"][answered]
-        bins = (confidence * CALIBRATION_BINS).astype(int).clip(0, CALIBRATION_BINS - 1)
-        gaps = np.bincount(bins, predictions.correct[answered] - confidence)
-        metrics["calibration_error"] = float(np.abs(gaps).sum() / len(confidence))
+        rows = _having(measures["loss"], np.ones(len(predictions), bool), "scores", "log-loss and RMSE")
+        metrics["log_loss"] = float(measures["loss"][rows].mean())
+        metrics["rmse"] = float(np.sqrt(measures["squared_error"][rows].mean()))
+    if "confidence" in measures and not predictions.multilabel:
+        rows = _having(measures["confidence"], predictions.answered, "score", "the calibration error")
+        if rows.any():
+            confidence = measures["confidence"][rows]
+            bins = (confidence * CALIBRATION_BINS).astype(int).clip(0, CALIBRATION_BINS - 1)
+            gaps = np.bincount(bins, predictions.correct[rows] - confidence)
+            metrics["calibration_error"] = float(np.abs(gaps).sum() / len(confidence))
     return metrics

@@ -1,16 +1,19 @@
 """Predictions: truth, decisions and what the scores say of each row. The only input to metrics."""
 
 import logging
+import math
 from array import array
-from dataclasses import dataclass, field
-from decimal import Decimal
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from nepcli.arrays import Array
-from nepcli.errors import BadRecord, NepError
+from nepcli.errors import BadRecord, NepError, shorten
 from nepcli.features.labels import NO_LABEL, Label, LabelTable, indicator, label_key, label_keys
+from nepcli.streams import jsonl
 from nepcli.streams.archives import Arrays, expect
 from nepcli.streams.records import Record, note_of
 
@@ -19,6 +22,7 @@ log = logging.getLogger(__name__)
 FIELDS = frozenset(["pred", "score", "scores", "top", "why", "neighbors", "fold"])  # that a prediction may write
 SCORED_AT_ONCE = 1 << 16
 LEAST_PROBABILITY = 1e-7  # scores are written to six places, so a zero means "less than this"
+ROUNDING = 0.02  # how far from 1 the scores of a single-label model may sum
 
 
 @dataclass(frozen=True)
@@ -29,8 +33,8 @@ class Predictions:
     truth: Array
     decided: Array
     answered: Array
-    # What is known of every row, among: confidence, loss, squared_error, and unseen (the model
-    # was not trained on the true label).
+    # Among: confidence, loss, squared_error, and unseen (the model was not trained on the true label).
+    # A row that lacks one has NaN.
     measures: dict[str, Array] = field(default_factory=dict)
 
     def __len__(self) -> int:
@@ -48,6 +52,18 @@ class Predictions:
     def take(self, rows: Array) -> "Predictions":
         measures = {name: values[rows] for name, values in self.measures.items()}
         return Predictions(self.labels, self.truth[rows], self.decided[rows], self.answered[rows], measures)
+
+    def as_multilabel(self) -> "Predictions":
+        if self.multilabel:
+            return self
+        truth, decided = (numbers[:, None] == np.arange(len(self.labels)) for numbers in (self.truth, self.decided))
+        return replace(self, truth=truth, decided=decided)
+
+    def with_labels(self, kept: Array) -> "Predictions":
+        """Without the labels that are false in `kept`, which no row may have."""
+        places = np.append(np.cumsum(kept) - 1, NO_LABEL)
+        truth, decided = (part[:, kept] if self.multilabel else places[part] for part in (self.truth, self.decided))
+        return replace(self, labels=[self.labels[k] for k in np.flatnonzero(kept)], truth=truth, decided=decided)
 
     def arrays(self) -> dict[str, Array]:
         return {"truth": self.truth, "decided": self.decided, "answered": self.answered, **self.measures}
@@ -77,8 +93,41 @@ def score_errors(probabilities: Array, targets: Array, multilabel: bool) -> dict
     return {"loss": loss, "squared_error": squared / targets.shape[1]}
 
 
-def is_probability(value: Any) -> bool:
-    return type(value) in (Decimal, float, int) and 0 <= value <= 1
+def _decoded(value: Any) -> Any:
+    """CSV gives every value back as a string, and a missing one as a blank."""
+    if type(value) is str:
+        with suppress(BadRecord):
+            return jsonl.decode(value.encode()) if value.strip() else None
+    return value
+
+
+def _probabilities(values: Iterable[Any]) -> list[float] | None:
+    """None unless each is a number from 0 to 1, or a string that spells one."""
+    try:
+        numbers = [math.nan if type(value) is bool else float(value) for value in values]
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return numbers if all(0 <= number <= 1 for number in numbers) else None
+
+
+def score_of(record: Record) -> float:
+    """NaN if the record has none."""
+    value = record.get("score")
+    if numbers := _probabilities([value]):
+        return numbers[0]
+    if _decoded(value) is None:
+        return math.nan
+    raise BadRecord(f'"score" must be a probability from 0 to 1, not {shorten(value)}. If it is not one, rename it.')
+
+
+def _scores_of(record: Record) -> dict[str, float]:
+    """Empty if the record has none."""
+    scores = _decoded(record.get("scores"))
+    if scores is None:
+        return {}
+    if type(scores) is dict and (numbers := _probabilities(scores.values())) is not None:
+        return dict(zip(scores, numbers, strict=True))
+    raise BadRecord('"scores" must map each label to a probability from 0 to 1.')
 
 
 def check_prediction(record: Record) -> None:
@@ -86,9 +135,8 @@ def check_prediction(record: Record) -> None:
         raise BadRecord('the record has no "pred", so it is no prediction. Pipe it through nep predict first.')
     label_keys(record.get("label"))
     label_keys(record["pred"], "pred")
-    scores = record.get("scores")
-    if scores is not None and not (type(scores) is dict and all(map(is_probability, scores.values()))):
-        raise BadRecord('"scores" must map each label to a probability from 0 to 1.')
+    score_of(record)
+    _scores_of(record)
 
 
 def is_labelled(record: Record) -> bool:
@@ -105,46 +153,66 @@ class Tally:
         self._table = table or LabelTable()
         self._truth: list[int | list[int]] = []
         self._decided: list[int | list[int]] = []
-        self._measures = {name: array("d") for name in ("confidence", "loss", "squared_error", "unseen")}
+        self._confidence, self._unseen = array("d"), array("d")
         self._unlabelled = 0
+        self._multilabel = False
+        # Only the last row may show that the data is multi-label, so scores are measured both ways.
+        self._errors: dict[bool, list[dict[str, Array]]] = {False: [], True: []}
+        self._scored_rows = array("q")
         self._probabilities: list[float] = []
         self._targets: list[bool] = []
-        self._scored_shape = (1, False)  # how many scores a row, and whether its label is a list
+        self._width = 1  # of the scores that wait to be measured
 
     def add(self, record: Record) -> bool:
         """Count a record that passed `check_prediction`, unless it is unlabelled."""
         if not is_labelled(record):
             self._unlabelled += 1
             return False
-        label, pred = record["label"], record["pred"]
-        self._truth.append(self._table.add(label))
-        self._decided.append(self._table.add(pred, votes=0))  # the truth says how a label is spelled
-        self._measures["unseen"].append(bool(note_of(record).get("unseen")))
-        if is_probability(score := record.get("score")):
-            self._measures["confidence"].append(float(score or 0))
-        if scores := record.get("scores"):
-            shape = (len(scores), type(label) is list)
-            if shape != self._scored_shape or len(self._probabilities) > SCORED_AT_ONCE:
+        label, pred, note = record["label"], record["pred"], note_of(record)
+        self._truth.append(self._numbers(label, votes=1))
+        self._decided.append(self._numbers(pred, votes=0))  # the truth says how a label is spelled
+        self._unseen.append(bool(note.get("unseen")))
+        self._confidence.append(score_of(record))
+        self._multilabel |= note.get("multilabel") is True
+        if scores := _scores_of(record):
+            self._multilabel |= type(pred) is list and abs(sum(scores.values()) - 1) > ROUNDING
+            if len(scores) != self._width or len(self._probabilities) > SCORED_AT_ONCE:
                 self._score()
-                self._scored_shape = shape
+                self._width = len(scores)
             keys = label_keys(label)
+            self._scored_rows.append(len(self._truth) - 1)
             self._targets.extend([key in keys for key in map(label_key, scores)])
-            self._probabilities.extend(map(float, scores.values()))
+            self._probabilities.extend(scores.values())
         return True
 
+    def _numbers(self, value: Any, votes: int) -> int | list[int]:
+        """A list of one label is that label."""
+        numbers = self._table.add(value, votes)
+        if isinstance(numbers, list):
+            if len(set(numbers)) == 1:
+                return numbers[0]
+            self._multilabel = True
+        return numbers
+
     def _score(self) -> None:
-        """Measure the rows of scores that have gathered, which are all of one shape."""
-        width, multilabel = self._scored_shape
-        probabilities, targets = np.array(self._probabilities, float), np.array(self._targets, bool)
-        for name, values in score_errors(
-            probabilities.reshape(-1, width), targets.reshape(-1, width), multilabel
-        ).items():
-            self._measures[name].extend(values.tolist())
+        """Measure the rows of scores that have gathered, which are all of one width."""
+        probabilities = np.array(self._probabilities, float).reshape(-1, self._width)
+        targets = np.array(self._targets, bool).reshape(-1, self._width)
+        for multilabel in {True, self._multilabel}:
+            self._errors[multilabel].append(score_errors(probabilities, targets, multilabel))
         self._probabilities, self._targets = [], []
 
+    def _measures(self) -> dict[str, Array]:
+        self._score()
+        measures = {"confidence": np.array(self._confidence), "unseen": np.array(self._unseen)}
+        parts = self._errors[self._multilabel]
+        for name in parts[0]:
+            measures[name] = np.full(len(self._truth), np.nan)
+            measures[name][np.array(self._scored_rows)] = np.concatenate([part[name] for part in parts])
+        return {name: values for name, values in measures.items() if not np.isnan(values).all()}
+
     def finish(self, name: str, spelled: tuple[list[Label], Array] | None = None) -> Predictions:
-        rows = len(self._truth)
-        if not rows:
+        if not self._truth:
             raise NepError(
                 f'{name}: none of the {self._unlabelled:,} predictions has a "label" to be compared with. '
                 "Predict on labelled records."
@@ -153,12 +221,10 @@ class Tally:
             )
         if self._unlabelled:
             log.info(f"left out {self._unlabelled:,} rows without a label")
-        self._score()
         labels, places = spelled or self._table.finish()
-        if any(isinstance(row, list) for rows in (self._truth, self._decided) for row in rows):
+        if self._multilabel:
             truth, decided = indicator(self._truth, places), indicator(self._decided, places)
         else:
             truth, decided = places[np.array(self._truth)], places[np.array(self._decided)]
         answered = np.array([row != NO_LABEL for row in self._decided])
-        measures = {key: np.array(values) for key, values in self._measures.items() if len(values) == rows}
-        return Predictions(labels, truth, decided, answered, measures)
+        return Predictions(labels, truth, decided, answered, self._measures())

@@ -29,6 +29,13 @@ class Requirement:
         return cls(match[1], match[2] == "<" if match[2] else is_error, bound)
 
     def failure(self, metrics: dict[str, Any]) -> str | None:
+        """A bound on `against` must hold for every file that was compared."""
+        if self.name.startswith("against.") and len(comparisons := metrics.get("comparisons", ())) > 1:
+            faults = ((self._failure(metrics | {"against": each}), each["name"]) for each in comparisons)
+            return "; ".join(f"{fault}, for {name}" for fault, name in faults if fault) or None
+        return self._failure(metrics)
+
+    def _failure(self, metrics: dict[str, Any]) -> str | None:
         values = _flatten(metrics)
         key = _key(self.name, metrics)
         if key not in values:

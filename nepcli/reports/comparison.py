@@ -24,7 +24,7 @@ class Comparison:
     """Every text is printable, but not yet escaped for any markup."""
 
     names: list[str]
-    remarks: list[str]  # such as "diverged"
+    remarks: list[str]  # such as "diverged" or "tied"
     best: int | None
     columns: list[Column]
     caption: str
@@ -47,10 +47,6 @@ def show(metric: Metric, value: float | None) -> str:
         return f"{value:.2e}"
     digits = {"epochs": 0, "peak_mb": 0, "seconds": 2 if value < 1 else 1}.get(metric.key, 4)
     return f"{value:,.{digits}f}"
-
-
-def remark(run: Run) -> str:
-    return run.status if run.status != "ok" else "cut short" if run.cut_short else ""
 
 
 def _chosen(study: Study, asked: str | None) -> list[Metric]:
@@ -97,7 +93,7 @@ def compare(study: Study, asked: str | None) -> Comparison:
         notes.append("No run is marked best, since only validation rows rank runs.")
     return Comparison(
         names=[printable(run.name) for run in runs],
-        remarks=[remark(run) for run in runs],
+        remarks=[study.remarks(run) for run in runs],
         best=next((number for number, run in enumerate(runs) if study.is_starred(run)), None),
         columns=columns,
         caption=printable(" ".join(notes)),
@@ -115,7 +111,7 @@ def summarize(study: Study, asked: str | None) -> dict[str, Any]:
 
     def record(run: Run) -> dict[str, Any]:
         scores = run.scores
-        fields: dict[str, Any] = {"name": run.name, "status": remark(run) or "ok", "best": run is study.best}
+        fields: dict[str, Any] = {"name": run.name, "status": run.trouble or "ok", "best": run is study.best}
         fields |= {"rows": scores and scores.rows, "n": scores and scores.n}
         if study.positive is not None:
             fields["positive"] = study.positive
@@ -128,6 +124,7 @@ def summarize(study: Study, asked: str | None) -> dict[str, Any]:
             fields["test_n"] = run.test and run.test.n
             fields |= {f"test_{metric.key}": metric.of(run, test=True) for metric in of_rows}
         fields |= {metric.key: metric.of(run) for metric in metrics if metric.key in FACTS}
-        return fields | ({"error": run.error} if has_error else {})
+        return fields | ({"error": run.error} if has_error else {}) | {"tied": run in study.tied}
 
-    return {"best": study.best and study.best.name, "ranked_by": study.ranked_by, "runs": list(map(record, study.runs))}
+    verdict = {"best": study.best and study.best.name, "tied": [run.name for run in study.ranking.tied]}
+    return verdict | {"ranked_by": study.ranked_by, "runs": list(map(record, study.runs))}

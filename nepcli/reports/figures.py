@@ -7,7 +7,7 @@ from matplotlib.collections import PolyCollection
 
 from nepcli.errors import NepError, shorten
 from nepcli.reports.canvas import BLUE, INK, LINE, MUTED, ORANGE, RED, Canvas, elided, wrapped
-from nepcli.reports.comparison import GAP, remark
+from nepcli.reports.comparison import GAP
 from nepcli.reports.results import Run, Scores
 from nepcli.reports.study import STAR, Study, name_rows, title_of
 
@@ -35,7 +35,8 @@ class View:
         return self.rows == "test"
 
     def name(self, run: Run) -> str:
-        return f"{STAR} " * self.study.is_starred(run) + run.name + " (cut short)" * run.cut_short
+        remarks = self.study.remarks(run) if run.scores else ""  # a run without scores is marked in their place
+        return f"{STAR} " * self.study.is_starred(run) + run.name + (remarks and f" ({remarks})")
 
     def chosen(self) -> tuple[str, Scores]:
         """Words for the one run that a figure shows, and its scores."""
@@ -128,7 +129,7 @@ def bars(view: View) -> Canvas:
     ]
     chart = _Chart(canvas, names, len(lanes))
     for metric in metrics:
-        drawn = [Bar(row, None, gap=remark(run)) for row, run in enumerate(runs) if not run.scores]
+        drawn = [Bar(row, None, gap=run.trouble) for row, run in enumerate(runs) if not run.scores]
         for lane, test in enumerate(lanes):
             for row, (run, scores) in enumerate(zip(runs, scored[lane], strict=True)):
                 if run.scores and not (lane and metric.key.startswith("training_")):

@@ -31,8 +31,7 @@ def tables(metrics: dict[str, Any]) -> Iterator[RenderableType]:
         yield _confusion(metrics)
     if "positive" in metrics:
         yield from _two_way(metrics["positive"])
-    if "against" in metrics:
-        yield _comparison(metrics["against"])
+    yield from map(_comparison, metrics.get("comparisons", ()))
     if "by" in metrics:
         groups = metrics["by"]["groups"].items()
         rows = ([f"{of['n']:,}", percent(of["accuracy"]), percent(of["macro_f1"]), name] for name, of in groups)
@@ -47,8 +46,8 @@ def _overview(metrics: dict[str, Any]) -> RenderableType:
             remarks = []
             if interval := metrics.get("interval", {}).get(key):
                 remarks.append(f"95% interval {percent(interval[0])} to {percent(interval[1])}")
-            if spread := metrics.get("folds", {}).get(key):
-                remarks.append(f"± {percent(spread['std'])} over {metrics['folds']['n']} folds")
+            if (deviation := metrics.get("folds", {}).get(key, {}).get("std")) is not None:
+                remarks.append(f"standard deviation {percent(deviation)} over {metrics['folds']['n']} folds")
             is_exact_match = key == "accuracy" and "exact_match" in metrics
             rows.append(["exact match" if is_exact_match else name, f"{percent(metrics[key])}%", ", ".join(remarks)])
     rows += [
@@ -105,10 +104,10 @@ def _comparison(against: dict[str, Any]) -> RenderableType:
             _SHARES[key],
             percent(against[key]["other"]),
             f"{100 * against[key]['difference']:+.1f}",
-            " to ".join(f"{100 * end:+.1f}" for end in against[key]["interval"]),
+            " to ".join(f"{100 * end:+.1f}" for end in against[key]["interval"] or ()) or "too few rows",
         ]
         for key in ("accuracy", "macro_f1")
     ]
-    verdict = "the models differ" if against["p_value"] < 0.05 else "the gap may be chance"
+    verdict = "the models differ in accuracy" if against["p_value"] < 0.05 else "the gap in accuracy may be chance"
     title = f"Against {against['name']}: {verdict} (p = {against['p_value']:.3g})"
     return table(title, ["", "the other", "difference", "95% interval"], rows)

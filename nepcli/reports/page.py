@@ -6,7 +6,7 @@ from nepcli import __version__
 from nepcli.reports import fonts
 from nepcli.reports.canvas import Canvas
 from nepcli.reports.comparison import Comparison
-from nepcli.reports.study import STAR
+from nepcli.reports.study import STAR, TIED
 from nepcli.reports.text import printable
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; font-src data:"
@@ -31,6 +31,7 @@ tbody th{font-weight:400}
 .best>*{background:#eaf2fb;font-weight:600}
 .best>.first{border-left-color:#eaf2fb}
 .remark{background:#fdf0ec;color:#c0392b;border-radius:9px;padding:1px 8px;font-size:12px;white-space:nowrap}
+.tied{background:#eaf2fb;color:#1f2933}
 @media(max-width:700px){section{padding:14px}svg{max-width:none}}
 @media print{body{background:none}main{padding:0}section{border:0;padding:0;break-inside:avoid}svg{max-width:100%}}
 """
@@ -44,7 +45,7 @@ def _table(comparison: Comparison) -> str:
     rows = []
     for row, (name, remark) in enumerate(zip(comparison.names, comparison.remarks, strict=True)):
         opening, star = ('<tr class="best">', f" {STAR}") if row == comparison.best else ("<tr>", "")
-        note = remark and f' <span class="remark">{remark}</span>'
+        note = remark and f' <span class="remark{" tied" * (remark == TIED)}">{remark}</span>'
         cells = "".join(
             f"<td{edge}>{escape(cell)}</td>" for edge, cell in zip(edges, comparison.cells(row), strict=True)
         )

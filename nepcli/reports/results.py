@@ -36,7 +36,7 @@ _LabelFigures = msgspec.defstruct("_LabelFigures", [*_rates(LABEL_RATES), ("supp
 
 
 class _Spread(msgspec.Struct):
-    std: Rate
+    std: Rate | None
 
 
 class _Folds(msgspec.Struct):
@@ -45,6 +45,8 @@ class _Folds(msgspec.Struct):
 
 class _Interval(msgspec.Struct):
     accuracy: tuple[Rate, Rate] | None = None
+    macro_f1: tuple[Rate, Rate] | None = None
+    log_loss: tuple[Amount, Amount] | None = None
 
 
 class _Positive(msgspec.Struct):
@@ -86,6 +88,13 @@ class _Training(msgspec.Struct):
     macro_f1: Rate | None = None
 
 
+class _Paired(msgspec.Struct):
+    rows: str
+    accuracy: list[Loss] = []
+    macro_f1: list[Loss] = []
+    log_loss: list[Loss] = []
+
+
 class _Line(msgspec.Struct):
     name: str | int | float | None = None
     status: Literal["ok", "diverged", "failed"] = "ok"
@@ -94,6 +103,7 @@ class _Line(msgspec.Struct):
     training: _Training | None = None
     validation: dict[str, Any] | None = None
     test: dict[str, Any] | None = None
+    paired: _Paired | None = None
     loss: Loss | None = None
     curve: list[Epoch] | None = None
     cut_short: bool = False
@@ -125,10 +135,15 @@ class Run:
     error: str | None = None
     cut_short: bool = False
     ranked_by: str | None = None
+    line: Record = field(default_factory=dict)  # checked, for the ranking to read
     scores: Scores | None = None
     test: Scores | None = None
     facts: dict[str, float] = field(default_factory=dict)  # of the training, and of no set of rows
     curve: list[Epoch] = field(default_factory=list)
+
+    @property
+    def trouble(self) -> str:
+        return self.status if self.status != "ok" else "cut short" * self.cut_short
 
     def scores_on(self, test: bool) -> Scores | None:
         return self.test if test else self.scores
@@ -185,6 +200,7 @@ def parse_run(record: Record) -> Run:
     line = _checked(record, _Line)
     run = Run("" if line.name is None else str(line.name), line.status, line.error, line.cut_short, line.ranked_by)
     if line.status == "ok":
+        run.line = record
         run.scores = _scores(record) if line.validation is None else _scores(line.validation, "validation")
         run.test = None if line.test is None else _scores(line.test, "test")
         run.curve = line.curve or []

@@ -6,12 +6,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from nepcli.errors import NepError, UsageError, shorten
+from nepcli.evaluation.ranking import Entry, rank
 from nepcli.reports.results import LABEL_RATES, LOSSES, RATES, Run, Scores, parse_run
 from nepcli.streams.records import RecordReader
 
 log = logging.getLogger(__name__)
 
-STAR = "★"
+STAR, TIED = "★", "tied"
 HEADLINE = ("accuracy", "precision", "recall", "f1")
 FACTS = ("training_accuracy", "training_macro_f1", "loss", "epochs", "seconds", "peak_mb")
 _WORDS = {"f1": "F1", "fbeta": "F-beta", "tpr": "TPR", "tnr": "TNR", "g_mean": "G-mean", "rmse": "RMSE"}
@@ -55,8 +56,8 @@ class Study:
         self.positive = _agreed(positives, "their positive label, so rates are macro averages")
         default = "macro_f1" if self.multilabel else "accuracy"
         self.ranked_by = _agreed((run.ranked_by for run in runs), f"their ranking, so {default} decides") or default
-        self.rivals = [run for run in runs if self._merit(run) is not None]
-        self.best = max(self.rivals, key=lambda run: self._merit(run) or 0, default=None)
+        self.ranking = rank({run: Entry.of(run.line, self.ranked_by) for run in runs if self._competes(run)})
+        self.best, self.tied = self.ranking.winner, set(self.ranking.tied)
 
     @classmethod
     def read(cls, reader: RecordReader) -> "Study":
@@ -67,16 +68,15 @@ class Study:
             raise NepError("there is nothing to report. Give it lines from nep eval or nep sweep.")
         return cls(runs)
 
-    def _merit(self, run: Run) -> float | None:
+    def _competes(self, run: Run) -> bool:
         """Rows that may be test rows never rank a run."""
-        if not run.scores or run.scores.rows not in ("validation", "out-of-fold"):
-            return None
-        value = run.scores.figures.get(self.ranked_by)
-        return -value if value is not None and self.ranked_by == "log_loss" else value
+        scores = run.scores
+        return bool(scores and scores.rows in ("validation", "out-of-fold") and self.ranked_by in scores.figures)
 
     def leaders(self, most: int, among: list[Run]) -> list[Run]:
         """The runs that a crowded figure keeps, in their own order."""
-        ranked = sorted(among, key=lambda run: (self._merit(run) is None, -(self._merit(run) or 0)))
+        places = {run: place for place, run in enumerate(self.ranking.order)}
+        ranked = sorted(among, key=lambda run: (run is not self.best, places.get(run, len(places))))
         kept = set(ranked[:most])
         return [run for run in among if run in kept]
 
@@ -125,10 +125,26 @@ class Study:
         betas = sorted({scores.beta for scores in self.scored if scores.beta})
         if betas and any(metric.key.endswith("fbeta") for metric in metrics):
             notes.append(f"Beta is {in_words([f'{beta:g}' for beta in betas])}.")
-        if self.best and self.is_starred(self.best):
-            rows = in_words(sorted({run.scores.rows for run in self.rivals if run.scores}))
-            notes.append(f"{STAR} marks the best {self.metric(self.ranked_by).title} on {rows} rows.")
+        return notes + self.explain_marks()
+
+    def explain_marks(self) -> list[str]:
+        if not self.best or not self.is_starred(self.best):
+            return []
+        order, title = self.ranking.order, self.metric(self.ranked_by).title
+        rows = in_words(sorted({run.scores.rows for run in order if run.scores}))
+        if self.best is order[0]:
+            notes = [f"{STAR} marks the best {title} on {rows} rows."]
+        else:
+            notes = [f"{STAR} marks the default, since no run is clearly better in {title} on {rows} rows."]
+        if self.tied:
+            notes.append("A tied run cannot be told apart from it: the gap may be chance.")
+        if untested := len(self.ranking.untested):
+            notes.append(f"For {untested:,} of the tied runs, the lines say too little to test the gap.")
         return notes
+
+    def remarks(self, run: Run) -> str:
+        """What stands beside a run's name."""
+        return ", ".join(filter(None, [run.trouble, TIED * (run in self.tied)]))
 
 
 def in_words(items: list[str]) -> str:

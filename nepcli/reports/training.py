@@ -28,6 +28,7 @@ def curves(view: View) -> Canvas:
         who = "no run has a" if view.run is None else f"the run {shorten(view.run)} has no"
         raise NothingToDraw(f"{who} learning curve. They come from nep sweep, for networks that finish.")
     runs, notes = view.some(runs, MOST_RUNS)
+    notes += view.study.explain_marks()
     subtitle = " ".join(["By epoch. Dashed grey is on training rows, and solid blue on validation rows.", *notes])
     canvas = Canvas("Learning curves", subtitle)
     across, width, height = (1, 3.4, 2.3) if len(runs) == 1 else (2, 1.75, 1.15)

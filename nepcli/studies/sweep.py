@@ -13,6 +13,7 @@ from typing import Any
 from nepcli import __version__
 from nepcli.errors import NepError, UsageError
 from nepcli.evaluation.metrics import find_label
+from nepcli.evaluation.ranking import Entry, contenders, rank
 from nepcli.pipeline.training import check_labels, validation_folds
 from nepcli.streams import jsonl
 from nepcli.studies.journal import Journal
@@ -24,6 +25,7 @@ from nepcli.studies.workers import Workers, abandoned_after
 log = logging.getLogger(__name__)
 
 Line = dict[str, Any]
+MOST_NAMED = 8  # tied runs in the last note
 
 
 @dataclass(frozen=True)
@@ -42,11 +44,11 @@ class Sweep:
         """`write` gets the lines in the plan's order, each as soon as those before it are in."""
         self._plan, self._material, self._journal, self._write = plan, material, journal, write
         self._lines: dict[Run, Line] = {}
+        self._places = {run: place for place, run in enumerate(plan.runs)}
         self._written = 0
-        self._best: Run | None = None
-        self.best_model: bytes | None = None
+        self._entries: dict[int, Entry] = {}  # of the runs that succeeded, by their place in the plan
+        self._models: dict[Run, bytes] = {}  # of those that may yet win
         self._terms = self._set_terms()
-        self._folds = hashlib.sha256(b"|".join(fold.tobytes() for fold in self._terms.folds)).hexdigest()
 
     def _set_terms(self) -> Terms:
         plan, first = self._plan, self._plan.runs[0]
@@ -61,7 +63,8 @@ class Sweep:
                 "a sweep ranks its runs on validation rows, and none can be held out. "
                 "Each label needs two distinct texts, and --validation-size must be above 0."
             )
-        return Terms(folds, plan.deadline, plan.positive, plan.keeps_best)
+        sample = hashlib.sha256(b"|".join([self._material.digest.encode(), *(fold.tobytes() for fold in folds)]))
+        return Terms(folds, sample.hexdigest()[:16], plan.deadline, plan.positive, plan.keeps_best)
 
     def _key(self, run: Run) -> str:
         """Names all that a result depends on, so that no stale one is resumed."""
@@ -69,7 +72,7 @@ class Sweep:
             run.train.embeddings and os.path.exists(run.train.embeddings) and os.stat(run.train.embeddings).st_mtime_ns
         )
         recipe = self._material.recipe(run.preparation)
-        parts = [__version__, self._material.digest, self._folds, run.settings, recipe, vectors, self._plan.positive]
+        parts = [__version__, self._terms.sample, run.settings, recipe, vectors, self._plan.positive]
         return "run-" + hashlib.sha256(jsonl.encode(parts)).hexdigest()[:16]
 
     def run(self) -> bool:
@@ -90,22 +93,47 @@ class Sweep:
         finished = sum("cut_short" not in line for line in self._lines.values())
         if finished < len(runs):
             log.info(f"the time is up, with {finished} of {len(runs)} runs finished")
-        if self._best:
-            kept = self._plan.favours_first and self._best is runs[0]
-            verdict = "no run is clearly better than" if kept else "the best on the validation rows is"
-            log.info(f"{verdict} {self._describe(self._lines[self._best])}")
+        self._announce()
         return finished == len(runs)
+
+    def _entered(self) -> dict[int, Entry]:
+        """In the plan's order, as `report` will read the lines, whichever finished first."""
+        return dict(sorted(self._entries.items()))
+
+    def _may_win(self) -> list[Run]:
+        return [self._plan.runs[place] for place in contenders(self._entered())]
+
+    def _is_default(self, run: Run) -> bool:
+        return self._plan.favours_first and run == self._plan.runs[0]
+
+    @property
+    def best_model(self) -> bytes | None:
+        winner = rank(self._entered()).winner
+        return None if winner is None else self._models.get(self._plan.runs[winner])
+
+    def _announce(self) -> None:
+        ranking = rank(self._entered())
+        if ranking.winner is None:
+            return
+        winner = self._plan.runs[ranking.winner]
+        verdict = "no run is clearly better than" if self._is_default(winner) else "the best on the validation rows is"
+        note = f"{verdict} {self._describe(self._lines[winner])}"
+        if tied := ranking.tied:
+            names = ", ".join(self._plan.runs[place].name for place in tied[:MOST_NAMED])
+            more = f", and {len(tied) - MOST_NAMED:,} more" * (len(tied) > MOST_NAMED)
+            note += f". These runs are tied with it, since the gap may be chance: {names}{more}"
+        log.info(note)
 
     def _resume(self) -> None:
         for run in self._plan.runs:
             if line := self._journal.line(self._key(run)):
-                self._enter(run, line | {"name": run.name, "ranked_by": self._plan.rank_by})
-        while self._best and self._plan.keeps_best:
-            self.best_model = self._journal.model(self._key(self._best))
-            if self.best_model:
-                break
-            del self._lines[self._best]  # its model was not kept, so it must run again
-            self._best = max(filter(self._succeeded, self._lines), key=self._merit, default=None)
+                self._enter(run, line)
+        while self._plan.keeps_best and (lacking := [run for run in self._may_win() if run not in self._models]):
+            run = lacking[0]
+            if model := self._journal.model(self._key(run)):
+                self._models[run] = model
+            else:  # it was not kept, so the run must be done again
+                del self._lines[run], self._entries[self._places[run]]
         if self._lines:
             log.info(f"resuming: {len(self._lines)} of {len(self._plan.runs)} runs were finished before")
         self._flush()
@@ -124,34 +152,25 @@ class Sweep:
                 self._record(outcome)
 
     def _record(self, outcome: Outcome) -> None:
-        run = next(run for run in self._plan.runs if run == outcome.run)
-        line = {"name": run.name, "key": self._key(run), "settings": run.settings, "ranked_by": self._plan.rank_by}
-        line |= outcome.figures
-        self._enter(run, line)
-        if run is self._best:
-            self.best_model = outcome.model
+        run = self._plan.runs[self._places[outcome.run]]
+        line = self._enter(run, {"name": run.name, "key": self._key(run), "settings": run.settings} | outcome.figures)
+        may_win = self._may_win()
+        models = self._models | ({run: outcome.model} if outcome.model else {})
+        self._models = {kept: models[kept] for kept in may_win if kept in models}
         if line["status"] != "failed" and "cut_short" not in line:
-            self._journal.add(line, outcome.model if run is self._best else None)
+            self._journal.add(line, outcome.model if run in may_win[:1] else None)
         log.info(f"{len(self._lines)}/{len(self._plan.runs)} {self._describe(line)}")
         self._flush()
 
-    def _enter(self, run: Run, line: Line) -> None:
-        self._lines[run] = line
-        if self._succeeded(run) and (self._best is None or self._merit(run) > self._merit(self._best)):
-            self._best = run
-
-    def _succeeded(self, run: Run) -> bool:
-        return bool(self._lines[run]["status"] == "ok")
-
-    def _merit(self, run: Run) -> tuple[float, int]:
-        """Of equals the earlier wins, whichever finished first."""
-        validation, place = self._lines[run]["validation"], self._plan.runs.index(run)
-        value = float(validation[self._plan.rank_by])
-        if self._plan.rank_by == "log_loss":
-            return -value, -place
-        if self._plan.favours_first and not place:  # the luckiest of a dozen equals always looks better
-            value += math.sqrt(value * (1 - value) / validation["n"])
-        return value, -place
+    def _enter(self, run: Run, line: Line) -> Line:
+        """A resumed line may come from a sweep that named or ranked its runs in another way."""
+        line = self._lines[run] = line | {"name": run.name, "ranked_by": self._plan.rank_by}
+        line.pop("default", None)
+        if self._is_default(run):
+            line["default"] = True
+        if line["status"] == "ok":
+            self._entries[self._places[run]] = Entry.of(line, self._plan.rank_by)
+        return line
 
     def _flush(self, skipping: bool = False) -> None:
         for run in self._plan.runs[self._written :]:

@@ -19,6 +19,7 @@ from nepcli.arrays import Array
 from nepcli.errors import Diverged, NepError
 from nepcli.evaluation.metrics import Metrics, headline, measure
 from nepcli.evaluation.predictions import Tally
+from nepcli.evaluation.uncertainty import block_influences
 from nepcli.features.labels import LabelTable
 from nepcli.features.vectors import Vectors
 from nepcli.models.estimator import Watch
@@ -41,6 +42,7 @@ class Terms:
     """What is the same for every run."""
 
     folds: list[Array]
+    sample: str  # a digest of the data and those folds
     deadline: float  # on the wall clock, which other machines share
     positive: str | None
     keeps_model: bool
@@ -96,6 +98,7 @@ def _score(classifier: Classifier, vectors: Vectors, test: Array | None, terms: 
     figures: dict[str, Any] = {
         "training": {"n": len(rows), **headline(learnt)},
         "validation": measure(classifier.validation, positive=terms.positive),
+        "paired": {"rows": terms.sample, **block_influences(classifier.validation)},
     }
     if test is not None:
         figures["test"] = _test(classifier, _unpack(test), terms.positive)
