@@ -6,6 +6,7 @@ from array import array
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -113,6 +114,8 @@ def _probabilities(values: Iterable[Any]) -> list[float] | None:
 def score_of(record: Record) -> float:
     """NaN if the record has none."""
     value = record.get("score")
+    if type(value) is Decimal and 0 <= value <= 1:  # the usual case, twice for every record
+        return float(value)
     if numbers := _probabilities([value]):
         return numbers[0]
     if _decoded(value) is None:
@@ -136,7 +139,8 @@ def check_prediction(record: Record) -> None:
     label_keys(record.get("label"))
     label_keys(record["pred"], "pred")
     score_of(record)
-    _scores_of(record)
+    if "scores" in record:
+        _scores_of(record)
 
 
 def is_labelled(record: Record) -> bool:
@@ -169,12 +173,13 @@ class Tally:
             self._unlabelled += 1
             return False
         label, pred, note = record["label"], record["pred"], note_of(record)
-        self._truth.append(self._numbers(label, votes=1))
-        self._decided.append(self._numbers(pred, votes=0))  # the truth says how a label is spelled
+        truth, decided = self._table.add(label), self._table.add(pred, votes=0)  # the truth says how labels are spelled
+        self._truth.append(self._unwrapped(truth) if type(truth) is list else truth)
+        self._decided.append(self._unwrapped(decided) if type(decided) is list else decided)
         self._unseen.append(bool(note.get("unseen")))
         self._confidence.append(score_of(record))
         self._multilabel |= note.get("multilabel") is True
-        if scores := _scores_of(record):
+        if "scores" in record and (scores := _scores_of(record)):
             self._multilabel |= type(pred) is list and abs(sum(scores.values()) - 1) > ROUNDING
             if len(scores) != self._width or len(self._probabilities) > SCORED_AT_ONCE:
                 self._score()
@@ -185,13 +190,11 @@ class Tally:
             self._probabilities.extend(scores.values())
         return True
 
-    def _numbers(self, value: Any, votes: int) -> int | list[int]:
-        """A list of one label is that label."""
-        numbers = self._table.add(value, votes)
-        if isinstance(numbers, list):
-            if len(set(numbers)) == 1:
-                return numbers[0]
-            self._multilabel = True
+    def _unwrapped(self, numbers: list[int]) -> int | list[int]:
+        """A list of one label is that label, and any other list makes the data multi-label."""
+        if len(set(numbers)) == 1:
+            return numbers[0]
+        self._multilabel = True
         return numbers
 
     def _score(self) -> None:
