@@ -109,8 +109,9 @@ def test_calibration_recovers_true_probabilities_from_distorted_scores():
     logits = 2 * rng.normal(size=(6000, 5))
     targets = np.eye(5, dtype=bool)[(logits + rng.gumbel(size=logits.shape)).argmax(1)]
     scores = 10 * np.where(logits > 1, logits * 3 - 2, logits)
-    found = Calibration.fit([scores], targets, multilabel=False).probabilities([scores])
-    assert np.abs(found - softmax(logits)).mean() < 0.01
+    for keeps_order in (False, True):
+        found = Calibration.fit([scores], targets, False, keeps_order).probabilities([scores])
+        assert np.abs(found - softmax(logits)).mean() < 0.01
     assert (found.argmax(1) == scores.argmax(1)).all()
 
 
@@ -273,7 +274,7 @@ def test_words_of_equal_weight_are_explained_in_their_order_in_any_batch(trained
 def test_an_svm_on_raw_counts_answers_as_liblinear_does(trained):
     vectors = call("vectorize", "--weighting", "count", "--features", "word", input=NEWS).stdout
     model = trained(vectors, "-m", "svm", "--class-weight", "none")
-    test = call("vectorize", "--like", model, input=TEST).stdout
+    test, vectors = (call("vectorize", "--like", model, input=records).stdout for records in (TEST, NEWS))
     known = arrays_of(vectors)
     peer = LinearSVC(C=0.5, dual=False).fit(sparse.load_npz(io.BytesIO(vectors)), known["y"])
     wanted = known["classes"][peer.predict(sparse.load_npz(io.BytesIO(test)))]

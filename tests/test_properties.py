@@ -95,7 +95,7 @@ def test_a_saved_model_predicts_as_the_live_one(tmp_path, documents, features, s
     data, model = tmp_path / "data", tmp_path / "model"
     data.write_bytes(TEST + jsonl({"text": text, "label": "other"} for text in documents))
     vectors = Vectors.read(RecordReader(Sources([str(data)])), FeatureSettings(features))
-    live = train(vectors.corpus, vectors.inputs, TrainSettings(seed=seed))
+    live = train(vectors, TrainSettings(seed=seed))
     with open_sink(str(model)) as sink:
         live.save(sink)
     batches = predict(live, RecordReader(Sources([str(data)])), Request(scores=True))

@@ -11,7 +11,7 @@ from nepcli.arrays import Array
 from nepcli.errors import BadRecord, NepError, shorten
 from nepcli.evaluation.splits import join_groups, partition, spare_rare_labels
 from nepcli.features.copies import EMPTY, check_any_record, copy_groups, identical_groups, plain_tokens, representatives
-from nepcli.features.labels import Labels, label_keys
+from nepcli.features.labels import Labels, label_key, label_keys, value_key
 from nepcli.features.near_copies import near_copy_groups
 from nepcli.streams import jsonl
 from nepcli.streams.records import NOTE, Check, Record, RecordReader, keeping
@@ -29,16 +29,17 @@ class Plan:
 
 
 def _group_key(record: Record, field: str) -> str:
-    """Groups are told apart as labels are, so "Daily " and "daily" are one publisher."""
-    keys = label_keys(record.get(field), field)
-    if len(keys) != 1:
+    """The key that --stable hashes."""
+    value = record.get(field)
+    if len(label_keys(value, field)) != 1:
         raise BadRecord(f"the record needs one value in {shorten(field)}, the field that --group names.")
-    return keys[0]
+    return value_key(next(filter(label_keys, value)) if isinstance(value, list) else value)
 
 
 def group_numbers(keys: list[str]) -> Array:
+    """Groups are told apart as labels are, so "Daily " and "daily" are one publisher."""
     numbers: dict[str, int] = {}
-    return np.array([numbers.setdefault(key, len(numbers)) for key in keys])
+    return np.array([numbers.setdefault(label_key(key), len(numbers)) for key in keys])
 
 
 def grouping(check: Check, field: str | None, keys: list[str]) -> Check:

@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
+from functools import cache, cached_property, partial, reduce
 from typing import Any
 
 import msgspec
@@ -90,8 +90,8 @@ class Featurizer:
 
     @property
     def fingerprint(self) -> int:
-        """Tells one fit from another by its numbers alone, so that no term can be guessed from it."""
-        return zlib.crc32(self.idf.tobytes())
+        """Tells one fit from nearly all others. It is kept short, so that no term can be guessed from it."""
+        return reduce(lambda checksum, array: zlib.crc32(array.data, checksum), self.arrays().values(), 0) % 1_000
 
     def with_words(self, other: "Featurizer") -> "Featurizer":
         """With the other's whole words too, as the rarest of terms."""
@@ -309,7 +309,8 @@ class Inputs:
         matrix = self.bag[:, kept]
         if featurizer.settings.weighting == "tfidf":
             scale_to_unit_rows(matrix)
-        words = Words(vocabulary, self.words.tokens, cache(lambda terms=self.words.find_terms: terms()[:, kept]))
+        find_terms = self.words.find_terms
+        words = Words(vocabulary, self.words.tokens, cache(lambda: find_terms()[:, kept]))
         return Inputs(featurizer, words, _beside(matrix, self.columns), self.has_columns)
 
     def take(self, rows: Array) -> "Inputs":

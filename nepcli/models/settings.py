@@ -23,7 +23,9 @@ class TrainSettings:
         "Default: 0.1, or for a quick model on a small corpus, every row in turn.",
     )
     class_weight: str | None = option(
-        one_of("none", "soft", "balanced"), "How far rare labels are weighed up. Default: soft."
+        one_of("none", "soft", "balanced"),
+        "How much rare labels count, in training and in the choice of an answer. none aims at accuracy alone, "
+        "soft (the default) at accuracy and macro-F1, and balanced counts every label the same.",
     )
     max_time: float | None = option(POSITIVE, "Stop learning after X seconds, and keep the best so far.")
 

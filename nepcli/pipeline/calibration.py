@@ -10,7 +10,7 @@ from nepcli.streams.archives import Arrays, expect
 
 TINY = 1e-12
 PIECES = 3
-OFFSET_PULL = 100  # towards 0, worth this many rows; validation rows overstate the bias against small labels
+OFFSET_SLACK = 1.5  # standard errors of a label's count
 LINE_PULL = np.array([4.0, 1.0])  # of a label's slope and offset towards the shared line
 MOST_CELLS = 1_500_000  # a few parameters need no more rows than this many scores
 
@@ -144,14 +144,14 @@ def _sharpness(scores: Array, targets: Array) -> float:
 
 
 def _offsets(probabilities: Array, targets: Array) -> Array:
-    """Offsets under which each label is expected about as often as it occurs."""
+    """Offsets under which each label is expected about as often as it occurs. A label keeps an offset of 0 while
+    chance could explain the gap, since a few validation rows would only add noise (a lasso penalty)."""
     offsets, counts = np.zeros(targets.shape[1]), targets.sum(0)
+    slack = OFFSET_SLACK * np.sqrt((counts + 1) * (1 - counts / len(targets)))
     for _ in range(100):
-        factors = np.exp(offsets)
-        expected = factors * ((1 / (probabilities @ factors)) @ probabilities)
-        step = (expected - counts + OFFSET_PULL * offsets) / (np.maximum(expected, counts) + OFFSET_PULL)
-        offsets -= step
-        if np.abs(step).max() < 1e-3:
+        without = (1 / (probabilities @ np.exp(offsets))) @ probabilities + TINY  # each label's count, at no offset
+        before, offsets = offsets, np.log(without.clip(counts - slack, counts + slack) / without).clip(-20, 20)
+        if np.abs(offsets - before).max() < 1e-3:
             break
     return offsets
 

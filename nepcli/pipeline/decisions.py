@@ -63,7 +63,8 @@ class Rule:
                 chosen[empty, probabilities[empty].argmax(1)] = True
             return chosen
         gains = probabilities if self.weights is None else self.weights * (probabilities - self.thresholds)
-        return np.equal(gains.argmax(1)[:, None], np.arange(len(self.thresholds)))
+        chosen = gains.argmax(1)[:, None] == np.arange(len(self.thresholds))
+        return chosen
 
     def decide(
         self, probabilities: Array, familiarity: Array, trust: Array, min_score: float = 0, reject_rate: float = 0

@@ -99,6 +99,11 @@ def _check_inputs(corpus: Corpus, inputs: Inputs) -> None:
     tokens, labels = inputs.words.tokens, corpus.labels
     if not inputs.featurizer.columns and not tokens.is_word.any():
         raise NepError("the texts hold nothing but punctuation. Check that the right field was imported.")
+    if not inputs.featurizer.width:
+        raise NepError(
+            "no term is left to learn from, since a model keeps no bigram or number that only one text has. "
+            "Use more texts, or add word to --features."
+        )
     listed = (value if isinstance(value, list) else [value] for value in labels.values()) if corpus.columns else ()
     keys = [list(map(value_key, values)) for values in listed]
     for column in inputs.featurizer.columns:

@@ -17,11 +17,13 @@ from nepcli.features.vectors import Vectors
 from nepcli.models.estimator import Watch
 from nepcli.models.settings import TrainSettings
 from nepcli.pipeline.prediction import Request, annotate, answer_fields
-from nepcli.pipeline.training import check_labels, train
+from nepcli.pipeline.training import check_labels, train, validation_folds
 from nepcli.streams.records import Record, RecordReader, keeping
 from nepcli.text.settings import CleanSettings, TokenizeSettings, refuse_for_vectors
 
 log = logging.getLogger(__name__)
+
+ENOUGH_TO_CALIBRATE = 750  # rows
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,16 @@ def read_rows(
     return Rows(records, corpus, features, groups)
 
 
+def _calibration_folds(corpus: Corpus, settings: TrainSettings) -> list[Array]:
+    """Each costs a fit. For one model and one label a row they settle only a few numbers, so a part is enough."""
+    check_labels(corpus.labels, settings)
+    folds = validation_folds(corpus, settings)
+    if corpus.labels.multilabel or len(settings.kinds) > 1:
+        return folds
+    enough = 1 + int(np.searchsorted(np.cumsum([len(fold) for fold in folds]), ENOUGH_TO_CALIBRATE))
+    return folds[:enough]
+
+
 def cross_validate(rows: Rows, folds: int, settings: TrainSettings, request: Request, watch: Watch) -> None:
     """Write out-of-fold predictions into the records."""
     corpus, copies = rows.corpus, rows.corpus.copies
@@ -74,7 +86,8 @@ def cross_validate(rows: Rows, folds: int, settings: TrainSettings, request: Req
             log.info(f"fold {number} leaves out {left_out:,} training rows that are copies or near-copies of its texts")
         try:
             vectors = Vectors(learning, fit_transform(learning, rows.features), rows.features)
-            classifier = train(vectors, settings, replace(watch))  # each fold has its own time
+            own_time = replace(watch)
+            classifier = train(vectors, settings, own_time, _calibration_folds(learning, settings))
         except NepError as error:
             raise type(error)(f"without fold {number}, {error}") from None
         answers = classifier.answer(classifier.featurizer.transform(testing))

@@ -115,7 +115,7 @@ def search_space(common: dict[str, Any], multilabel: bool, small: bool) -> list[
     if "model" not in common:
         space += [{"cost": 0.35}, {"cost": 1.4}, {"class_weight": "none"}, {"class_weight": "balanced"}]
         space += [{"model": f"linear+{other}"} for other in ("knn", "nb", "logreg")]
-        # A network needs one held-out share, and on a small corpus that is too few rows to rank by.
+        # On a small corpus, ranking a network would take a fit for every fold.
         space += [] if small else [{"model": "linear+mlp"}, {"model": "linear+cnn"}]
     else:
         space += [{"cost": 0.35}, {"cost": 1.4}, {"class_weight": "none"}, {"neighbors": 5}, {"neighbors": 50}]

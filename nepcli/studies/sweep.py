@@ -57,7 +57,7 @@ class Sweep:
         if plan.positive is not None:
             find_label(corpus.labels.names, plan.positive)
         kinds = tuple(kind for run in plan.runs for kind in run.train.kinds)
-        folds = validation_folds(corpus, replace(first.train, model=kinds))
+        folds = validation_folds(corpus, replace(first.train, model=kinds), for_ranking=True)
         if not folds:
             raise UsageError(
                 "a sweep ranks its runs on validation rows, and none can be held out. "
