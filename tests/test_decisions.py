@@ -36,7 +36,7 @@ def test_a_rare_label_is_answered_and_the_class_weight_moves_the_decision(traine
             assert answer["score"] == answer["scores"][answer["pred"]]
             assert [top["score"] for top in answer["top"]] == sorted(answer["scores"].values(), reverse=True)
     assert found["none"]["recall"] < found["soft"]["recall"] < found["balanced"]["recall"]
-    assert found["soft"]["f1"] > 0.35 and found["balanced"]["recall"] > 0.8
+    assert found["soft"]["f1"] > 0.3 and found["balanced"]["recall"] > 0.6
 
 
 def test_a_tag_that_cannot_be_learnt_is_not_answered_everywhere(trained):

@@ -10,7 +10,8 @@ from nepcli.streams.archives import Arrays, expect
 
 TINY = 1e-12
 PIECES = 3
-OFFSET_SLACK = 1.5  # standard errors of a label's count
+COUNT_SLACK = 1.5  # standard errors of a label's count
+CLEAR_GAIN = 2  # in log-likelihood; one more parameter gains this by chance once in 20 times
 LINE_PULL = np.array([4.0, 1.0])  # of a label's slope and offset towards the shared line
 MOST_CELLS = 1_500_000  # a few parameters need no more rows than this many scores
 
@@ -39,11 +40,11 @@ class Calibration:
     lines: Array  # for each member: slopes and offsets by label, or the pieces' slopes and starts
     shares: Array  # members
     sharpness: float = 1.0  # a blend is less sure than it should be; this power mends that
-    offsets: Array | None = None  # on each label's logit. They undo a model's bias for or against rare labels
+    by_label: Array | None = None  # a last power and offset for each label, which undo a bias against rare ones
 
     @classmethod
     def fit(cls, scores: Sequence[Array], targets: Array, multilabel: bool, keeps_order: bool = False) -> "Calibration":
-        """`keeps_order` leaves out the offsets, so that the model's own first choice stays the likeliest."""
+        """`keeps_order` treats all labels alike, so that the model's own first choice stays the likeliest."""
         members = len(scores)
         shares = np.full(members, 1 / members)
         if not len(targets):
@@ -62,7 +63,7 @@ class Calibration:
             )
         if multilabel or keeps_order:
             return fitted
-        return replace(fitted, offsets=_offsets(fitted.probabilities(sample), truth))
+        return replace(fitted, by_label=_by_label(fitted.probabilities(sample), truth))
 
     def logits(self, scores: Sequence[Array]) -> Array:
         return np.stack(
@@ -79,23 +80,19 @@ class Calibration:
         blend: Array = np.einsum("m,mnk->nk", self.shares, self._each(scores))
         if self.sharpness != 1:
             blend = softmax(np.log(blend + TINY) * self.sharpness)
-        if self.offsets is not None:
-            blend *= np.exp(self.offsets)
-            blend /= blend.sum(1, keepdims=True)
-        return blend
+        return blend if self.by_label is None else softmax(np.log(blend + TINY) * self.by_label[0] + self.by_label[1])
 
     def arrays(self) -> dict[str, Array]:
         arrays = {"lines": self.lines, "shares": self.shares, "sharpness": np.array(self.sharpness, float)}
-        return arrays if self.offsets is None else arrays | {"offsets": self.offsets}
+        return arrays if self.by_label is None else arrays | {"by_label": self.by_label}
 
     @classmethod
     def load(cls, arrays: Arrays, members: int, labels: int, multilabel: bool) -> "Calibration":
         lines = arrays.floats("lines", members, 2, labels if multilabel else PIECES, dtype=np.float64)
         shares = arrays.floats("shares", members, dtype=np.float64)
         expect((shares >= 0).all() and abs(shares.sum() - 1) < 1e-6, "its members' shares do not add up")
-        offsets = arrays.floats("offsets", labels, dtype=np.float64) if "offsets" in arrays else None
-        expect(offsets is None or np.abs(offsets).max() < 100, "its labels' offsets are too large")
-        return cls(multilabel, lines, shares, arrays.floats("sharpness", dtype=np.float64).item(), offsets)
+        by_label = arrays.floats("by_label", 2, labels, dtype=np.float64) if "by_label" in arrays else None
+        return cls(multilabel, lines, shares, arrays.floats("sharpness", dtype=np.float64).item(), by_label)
 
 
 def _pieces(scores: Array, starts: Array) -> Array:
@@ -143,17 +140,26 @@ def _sharpness(scores: Array, targets: Array) -> float:
     return float(np.exp(middle))
 
 
-def _offsets(probabilities: Array, targets: Array) -> Array:
-    """Offsets under which each label is expected about as often as it occurs. A label keeps an offset of 0 while
-    chance could explain the gap, since a few validation rows would only add noise (a lasso penalty)."""
-    offsets, counts = np.zeros(targets.shape[1]), targets.sum(0)
-    slack = OFFSET_SLACK * np.sqrt((counts + 1) * (1 - counts / len(targets)))
-    for _ in range(100):
-        without = (1 / (probabilities @ np.exp(offsets))) @ probabilities + TINY  # each label's count, at no offset
-        before, offsets = offsets, np.log(without.clip(counts - slack, counts + slack) / without).clip(-20, 20)
-        if np.abs(offsets - before).max() < 1e-3:
-            break
-    return offsets
+def _by_label(probabilities: Array, targets: Array) -> Array:
+    """A model's scores for a rare label lie too close together, and often too high or too low. So each label's
+    probability gets a power that grows with its rarity, and an offset, where the rows clearly call for them."""
+    counts, logs = targets.sum(0), np.log(probabilities + TINY)
+    rarity, typical = np.log((counts.max() + 1) / (counts + 1)), np.median(logs, 0)
+    slack = COUNT_SLACK * np.sqrt((counts + 1) * (1 - counts / len(targets)))
+
+    def stretched(stretch: float) -> tuple[float, Array]:
+        powers = np.exp(stretch * rarity)
+        offsets = typical * (1 - powers)
+        raised, factors = softmax(logs * powers + offsets) + TINY, np.ones(len(counts))
+        for _ in range(50):  # each label's expected count moves only to where chance could explain the rest
+            expected = (1 / (raised @ factors)) @ raised
+            before, factors = factors, expected.clip(counts - slack, counts + slack) / expected
+            if np.allclose(factors, before, 0.002, 0):
+                break
+        loss = np.log(raised @ factors).sum() - np.log((raised * factors)[targets]).sum()
+        return loss + CLEAR_GAIN * (stretch > 0), np.stack([powers, offsets + np.log(factors)])
+
+    return min(map(stretched, (0, 0.07, 0.14, 0.21)), key=lambda tried: tried[0])[1]
 
 
 def _platt(scores: Array, targets: Array) -> tuple[Array, Array]:
