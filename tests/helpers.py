@@ -18,7 +18,7 @@ from unittest.mock import patch
 import numpy as np
 
 from nepcli import parallel
-from nepcli.cli.main import nep
+from nepcli.cli.group import nep
 
 SAMPLES = Path(__file__).resolve().parent.parent / "samples"
 NEWS, TEST = ((SAMPLES / name).read_bytes() for name in ("news.jsonl", "test.jsonl"))

@@ -130,7 +130,7 @@ def test_a_failure_reaches_the_end_of_a_pipe_without_pipefail(command):
     script = f"nep clean 2>/dev/null | nep {shlex.join(command)} --skip-bad"
     result = shell(script, input=DATA + b'{"text":\n' + DATA, check=False, pipefail=False)
     assert_fails(result, 1, "nep clean", "incomplete")
-    if command[0] in (*FILTERS, "vectorize"):
+    if command[0] in (*FILTERS, "vectorize", "eval"):
         assert parse(result.stdout)[-1] == {"_nep": {"failed": f"nep {command[0]}"}}
     else:
         assert result.stdout == b""

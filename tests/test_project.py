@@ -12,7 +12,7 @@ import click
 import pytest
 from helpers import NEWS, SAMPLES, TEST, TIMEOUT, jsonl, parse, passengers, run, shell
 
-from nepcli.cli.main import COMMANDS, nep
+from nepcli.cli.group import COMMANDS, nep
 
 ROOT = SAMPLES.parent
 DOCS = [ROOT / "README.md", SAMPLES / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

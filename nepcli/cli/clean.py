@@ -3,6 +3,7 @@ from typing import Any
 import click
 
 from nepcli.cli import shared
+from nepcli.cli.outputs import Guard
 from nepcli.options import parse_settings
 from nepcli.text.settings import CleanSettings
 
@@ -21,11 +22,11 @@ def command(paths: tuple[str, ...], output: str | None, skip_bad: bool, **option
     Example:
       nep clean --drop punctuation,digits < samples/news.jsonl | head -1
     """
-    with shared.record_output(output, paths) as sink:
-        from nepcli.streams.records import write_records
+    with Guard() as guard:
+        out = guard.records(output, in_place=True)
         from nepcli.text import stages
         from nepcli.text.recipe import Cleaning
 
         cleaning = Cleaning.of(parse_settings(CleanSettings, options))
         for batch in stages.clean_records(shared.reader(paths, skip_bad), cleaning):
-            write_records(sink, batch)
+            out.write(batch)

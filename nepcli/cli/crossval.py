@@ -4,6 +4,7 @@ import click
 
 from nepcli.cli import shared
 from nepcli.cli.console import training_progress
+from nepcli.cli.outputs import Guard
 from nepcli.features.settings import FeatureSettings
 from nepcli.models.settings import TrainSettings
 from nepcli.options import parse_settings, whole
@@ -29,14 +30,13 @@ def command(paths: tuple[str, ...], output: str | None, skip_bad: bool, **option
     """
     settings = parse_settings(TrainSettings, options)
     settings.check()
-    with shared.record_output(output, paths) as sink, training_progress() as show:
+    with Guard() as guard, training_progress() as show:
+        out = guard.records(output, in_place=True)
         from nepcli.models.estimator import Watch
         from nepcli.pipeline.prediction import Request
-        from nepcli.streams.records import write_records
         from nepcli.studies.crossval import cross_validate, read_rows
 
         reader = shared.reader(paths, skip_bad)
-        shared.refuse_overwrite(output, paths, in_place=not reader.sources.first.is_archive)
         rows = read_rows(reader, parse_settings(FeatureSettings, options), options["group"])
         cross_validate(rows, options["folds"], settings, Request(options["scores"], options["top_k"]), Watch(show))
-        write_records(sink, rows.records)
+        out.write(rows.records)

@@ -4,6 +4,7 @@ import click
 
 from nepcli import parallel
 from nepcli.cli import shared
+from nepcli.cli.outputs import Guard
 from nepcli.features.settings import EmbedSettings
 from nepcli.options import parse_settings
 
@@ -22,7 +23,8 @@ def command(paths: tuple[str, ...], output: str | None, skip_bad: bool, **option
       nep embed samples/news.jsonl > words.vec
       nep info words.vec --near खेल
     """
-    with shared.result_output(output, paths) as sink:
+    with Guard() as guard:
+        sink = guard.open(output, "vec")
         from nepcli.features.corpus import CorpusBuilder
         from nepcli.features.embedding import embed
         from nepcli.features.word_vectors import write_vectors

@@ -4,6 +4,7 @@ import click
 
 from nepcli.cli import shared
 from nepcli.cli.console import log
+from nepcli.cli.outputs import INPUT, Guard
 from nepcli.errors import NepError, UsageError
 from nepcli.evaluation.requirements import Requirement
 from nepcli.options import POSITIVE
@@ -21,9 +22,10 @@ from nepcli.options import POSITIVE
 @click.option("--by", metavar="FIELD", help="Also score each value of this field apart.")
 @click.option(
     "--against",
-    type=shared.ANY_PATH,
+    type=INPUT,
+    multiple=True,
     metavar="FILE",
-    help="Test whether another model's predictions, for the same rows, really differ.",
+    help="Test whether another model's predictions, for the same rows, really differ. May be repeated.",
 )
 @click.option("--name", help="A name for this result, for nep report.")
 @click.option("--errors", is_flag=True, help="Write the wrong predictions instead, most confident first.")
@@ -46,11 +48,14 @@ def command(paths: tuple[str, ...], output: str | None, skip_bad: bool, errors: 
         return
     if any(asked.values()):
         raise UsageError("--errors writes records and no metrics. Remove the options that shape metrics.")
-    with shared.record_output(output, paths, in_place=False) as sink:
+    with Guard() as guard:
+        out = guard.records(output, may_be_empty=True)
         from nepcli.evaluation.assessment import mistakes
-        from nepcli.streams.records import write_records
 
-        write_records(sink, mistakes(shared.reader(paths, skip_bad)))
+        reader = shared.reader(paths, skip_bad)
+        wrong = mistakes(reader)
+        reader.require_records()
+        out.write(wrong)
 
 
 def _write_metrics(
@@ -59,17 +64,20 @@ def _write_metrics(
     skip_bad: bool,
     style: str | None,
     require: tuple[str, ...],
-    against: str | None,
+    against: tuple[str, ...],
     name: str | None,
     **asked: Any,
 ) -> None:
     requirements = [Requirement.parse(text) for text in require]
-    with shared.result_output(output, [*(paths or "-"), against]) as sink:
+    with Guard() as guard:
+        # A file that gathers one line a day must stay readable after a bad day.
+        sink = shared.summary_sink(guard, output, style, failure="in a pipe")
         from nepcli.evaluation.assessment import Questions, assess, assess_stream
 
         reader, questions = shared.reader(paths, skip_bad), Questions(**asked)
         if not reader.sources.first.is_archive:
-            metrics = assess_stream(reader, questions, shared.reader([against], skip_bad) if against else None)
+            others = [shared.reader([path], skip_bad) for path in against]
+            metrics = assess_stream(reader, questions, *others)
         elif against or questions.by:
             raise UsageError("--by and --against need predictions, not a model. Run nep predict first.")
         else:
@@ -82,4 +90,6 @@ def _write_metrics(
         failures = [failure for requirement in requirements if (failure := requirement.failure(metrics))]
         shared.write_summary(sink, style, metrics, "metrics")
         if failures:
+            if sink.direct:  # the scores are whole, though they are too low
+                guard.commit()
             raise NepError("; ".join(failures) + ".")

@@ -1,26 +1,14 @@
-import os
-from contextlib import suppress
-from functools import partial
 from typing import Any
 
 import click
 
 from nepcli.cli import shared
+from nepcli.cli.outputs import INPUT, Guard
 from nepcli.streams.foreign.settings import DELIMITERS, FORMATS, QUOTES, ImportSettings
-from nepcli.streams.sinks import STDOUT
-
-
-class _Name(click.ParamType[str]):
-    """Text to be found in the data, so it is UTF-8 whatever the locale."""
-
-    name = "name"
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
-        return os.fsencode(value).decode(errors="replace")
 
 
 @click.command("import")
-@click.argument("paths", nargs=-1, type=shared.ANY_PATH, metavar="[PATH]...")
+@click.argument("paths", nargs=-1, type=INPUT, metavar="[PATH]...")
 @click.option(
     "--from",
     "format",
@@ -28,11 +16,11 @@ class _Name(click.ParamType[str]):
     metavar="FORMAT",
     help=f"One of {', '.join(FORMATS)} (a file is one document). Default: known by content.",
 )
-@click.option("--text", type=_Name(), multiple=True, help="The text's column. Repeat it to join several, in order.")
-@click.option("--label", type=_Name(), help="The label's column.")
-@click.option("--id", type=_Name(), help="The id's column.")
+@click.option("--text", metavar="NAME", multiple=True, help="The text's column. Repeat it to join several, in order.")
+@click.option("--label", metavar="NAME", help="The label's column.")
+@click.option("--id", metavar="NAME", help="The id's column.")
 @click.option("--no-text", is_flag=True, help="The table has no text, only columns for vectorize --columns.")
-@click.option("--label-sep", type=_Name(), metavar="TEXT", help="Split labels at this, for multi-label data.")
+@click.option("--label-sep", metavar="TEXT", help="Split labels at this, for multi-label data.")
 @click.option("--no-header", is_flag=True, help="The first row is data. Name columns by number, from 1.")
 @click.option("--delimiter", type=click.Choice(list(DELIMITERS)), help="Between cells. Default: known by content.")
 @click.option(
@@ -41,7 +29,7 @@ class _Name(click.ParamType[str]):
     default="auto",
     help="Quotes enclose cells (csv), or are just text (none). Default: auto, as csv but watching for stray ones.",
 )
-@click.option("--sheet", "sheets", type=_Name(), multiple=True, help="A sheet, by name or number. Repeatable.")
+@click.option("--sheet", "sheets", metavar="NAME", multiple=True, help="A sheet, by name or number. Repeatable.")
 @click.option("--encoding", default="utf-8", metavar="NAME", help="Of files with no byte-order mark. Default: utf-8.")
 @click.option(
     "--encoding-errors",
@@ -64,11 +52,12 @@ def command(paths: tuple[str, ...], output: str | None, skip_bad: bool, **option
     Example:
       printf 'Headline,Topic\\nनेपालले खेल जित्यो,खेलकुद\\n' | nep import
     """
-    with shared.record_output(output, paths, in_place=False) as sink:
-        from nepcli.streams.foreign.importer import Importer
-        from nepcli.streams.records import write_records
+    from nepcli.streams.foreign.folders import was_imported_from
+    from nepcli.streams.foreign.importer import Importer
 
-        written = None
-        with suppress(OSError):
-            written = os.stat(1 if output is None or output == STDOUT else output)
-        Importer(shared.sources(paths), ImportSettings(**options), partial(write_records, sink), skip_bad).run(written)
+    is_rerun = output is not None and was_imported_from(paths, output)
+    with Guard() as guard:
+        out = guard.records(output)
+        # Any other file at the output's path is read with its folder, and the guard then refuses to replace it.
+        skipped = out.destination.status if is_rerun or out.destination.sink.direct else None
+        Importer(shared.sources(paths), ImportSettings(**options), out.write, skip_bad).run(skipped)

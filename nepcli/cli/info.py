@@ -3,12 +3,13 @@ from typing import Any
 import click
 
 from nepcli.cli import shared
+from nepcli.cli.outputs import INPUT, Guard
 from nepcli.errors import UsageError
 from nepcli.reports.text import printable
 
 
 @click.command("info")
-@click.option("--overlap", type=shared.ANY_PATH, metavar="FILE", help="Records: count the texts shared with FILE.")
+@click.option("--overlap", type=INPUT, metavar="FILE", help="Records: count the texts shared with FILE.")
 @click.option("--vocab", is_flag=True, help="Vectors or a model: print the columns' names, one a line.")
 @click.option("--near", metavar="WORD", help="Word vectors: list the words closest to this one.")
 @shared.summary_format
@@ -33,7 +34,8 @@ def command(
       nep info samples/news.jsonl --overlap samples/test.jsonl
       nep train samples/news.jsonl | nep info
     """
-    with shared.result_output(output, [*(paths or "-"), overlap]) as sink:
+    with Guard() as guard:
+        sink = shared.summary_sink(guard, output, "table" if vocab else style)
         from nepcli.features import word_vectors
         from nepcli.features.vectors import Vectors, load_featurizer
         from nepcli.pipeline import inspection

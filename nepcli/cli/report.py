@@ -1,13 +1,13 @@
-from pathlib import PurePath
-
 import click
 
 from nepcli.cli import shared
+from nepcli.cli.outputs import Guard
 from nepcli.errors import UsageError
+from nepcli.streams import suffixes
 
 TABLES = ("table", "markdown", "csv", "latex", "json")
 PICTURES = ("svg", "png")
-_SUFFIXES = {"txt": "table", "md": "markdown", "tex": "latex", "htm": "html", "jsonl": "json"}
+_KINDS = {"table": "text", "json": "jsonl", None: "jsonl"}  # where a file's format has another name than the style
 _FORMATS = (*TABLES, "html", *PICTURES)
 
 
@@ -61,7 +61,8 @@ def command(
         raise UsageError("--figure draws one picture. Give it --format svg or png, or -o with such a suffix.")
     if (run is not None or rows) and style in (*TABLES, None):
         raise UsageError("--run and --rows choose what figures show, and a table shows all. Use html, svg or png.")
-    with shared.result_output(output, paths or "-", binary=style == "png") as sink:
+    with Guard() as guard:
+        sink = guard.open(output, _KINDS.get(style, str(style)))
         from nepcli.reports import formats
         from nepcli.reports.study import Study
 
@@ -74,10 +75,8 @@ def command(
 
 
 def _by_suffix(output: str | None) -> str | None:
-    suffix = PurePath((output or "").removesuffix(".gz")).suffix[1:].lower()
-    style = _SUFFIXES.get(suffix, suffix)
-    if suffix and style not in _FORMATS:
-        raise UsageError(
-            f"no format is known by .{suffix}. Use .html, .svg, .png, .md, .csv, .tex or .json, or --format."
-        )
-    return style or None
+    suffix = suffixes.suffix_of(output)
+    style = next((style for style in _FORMATS if suffixes.promised(output) == _KINDS.get(style, style)), None)
+    if suffix and not style:
+        raise UsageError(f"no report format is known by .{suffix}. Use .html, .svg, .png, .md, .csv, .tex or .json.")
+    return style

@@ -2,10 +2,8 @@
 
 import dataclasses
 import importlib
-import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
@@ -13,18 +11,16 @@ from click.shell_completion import CompletionItem
 
 from nepcli import parallel
 from nepcli.cli.console import show_notes
-from nepcli.errors import NepError, UsageError
+from nepcli.cli.outputs import INPUT, OUTPUT, Failure, Guard
+from nepcli.errors import UsageError
 from nepcli.options import PATH, SWITCH, Parser, flag, whole
-from nepcli.streams.sinks import STDOUT, Sink, open_sink
-from nepcli.streams.sources import STDIN, Sources
+from nepcli.streams.sinks import Sink
+from nepcli.streams.sources import Sources
 
 if TYPE_CHECKING:
     from nepcli.streams.records import RecordReader
 
 Command = TypeVar("Command", bound=Callable[..., Any])
-
-# Paths are not checked here: an earlier stage of the pipe may be about to write them.
-ANY_PATH = click.Path(allow_dash=True, readable=False)
 
 
 def _stacked(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
@@ -36,9 +32,13 @@ def _stacked(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
     return decorate
 
 
-inputs = click.argument("paths", nargs=-1, type=ANY_PATH, metavar="[FILE]...")
+inputs = click.argument("paths", nargs=-1, type=INPUT, metavar="[FILE]...")
 output = click.option(
-    "-o", "--output", type=ANY_PATH, metavar="PATH", help="Write here, all or nothing, instead of to stdout."
+    "-o",
+    "--output",
+    type=OUTPUT,
+    metavar="PATH",
+    help="Write here, all or nothing. The suffix must fit the format.",
 )
 skip_bad = click.option("--skip-bad", is_flag=True, help="Skip and count bad records instead of stopping.")
 quiet = click.option(
@@ -121,55 +121,8 @@ def reader(paths: Sequence[str], skip_bad: bool) -> "RecordReader":
     return RecordReader(sources(paths), skip_bad)
 
 
-def refuse_overwrite(output: str | None, paths: Sequence[str | None], in_place: bool = False) -> None:
-    """Keep a result from destroying its input. `in_place` allows -o, for filters that keep every record."""
-    to_stdout = output in (None, STDOUT)
-    if in_place and not to_stdout:
-        return
-    target: Any = 1 if to_stdout else output
-    for path in filter(None, paths or [STDIN]):
-        with suppress(OSError):
-            if os.path.isfile(target) and os.path.samestat(os.stat(0 if path == STDIN else path), os.stat(target)):
-                name = "the input" if path == STDIN else path
-                raise UsageError(f"the output would overwrite {name}. Write to another path.")
-
-
-def refuse_same_output(second: str | None, output: str | None, option: str) -> None:
-    """A command's second result needs a place of its own."""
-    main = "/dev/stdout" if output in (None, STDOUT) else str(output)
-    if second and (second == STDOUT or os.path.realpath(second) == os.path.realpath(main)):
-        raise UsageError(f"{option} is where the main output goes too. Give it another path.")
-
-
-@contextmanager
-def result_output(path: str | None, read: Sequence[str | None], binary: bool = False) -> Iterator[Sink]:
-    """For one whole result. It opens first, so that a bad path is found before the work is done."""
-    refuse_overwrite(path, read)
-    with open_sink(path) as sink:
-        if binary and sink.isatty():
-            raise UsageError("the output is binary, and this is a terminal. Add > FILE or -o FILE, or pipe it on.")
-        yield sink
-
-
-@contextmanager
-def record_output(path: str | None, read: Sequence[str | None], in_place: bool = True) -> Iterator[Sink]:
-    """For a stream of records. A failure ends it with the line that later stages refuse."""
-    refuse_overwrite(path, read, in_place)
-    with open_sink(path) as sink, marking_failure(sink):
-        yield sink
-
-
-@contextmanager
-def marking_failure(sink: Sink) -> Iterator[None]:
-    try:
-        yield
-    except (UsageError, BrokenPipeError):  # the group marks bad usage, wherever it is found
-        raise
-    except BaseException:
-        if sink.direct and not sink.isatty():
-            with suppress(OSError, NepError):
-                sink.write_failure(f"nep {click.get_current_context().info_name}")
-        raise
+def summary_sink(guard: Guard, path: str | None, style: str | None, failure: Failure = "nowhere") -> Sink:
+    return guard.open(path, "text" if style == "table" else "jsonl", failure)
 
 
 def write_summary(sink: Sink, style: str | None, summary: Any, layout: str) -> None:

@@ -1,18 +1,17 @@
-from contextlib import ExitStack
 from typing import Any
 
 import click
 
 from nepcli.cli import shared
+from nepcli.cli.outputs import OUTPUT, Guard
 from nepcli.errors import UsageError
 from nepcli.options import FRACTION
-from nepcli.streams.sinks import open_sink
 
 TEST_SIZE = 0.2
 
 
 @click.command("split")
-@click.option("--test-out", type=shared.ANY_PATH, metavar="PATH", help="Where the test rows go.")
+@click.option("--test-out", type=OUTPUT, metavar="PATH", help="Where the test rows go.")
 @click.option("--test-size", type=shared.Parsed(FRACTION), help=f"Their share of all rows. Default: {TEST_SIZE}.")
 @click.option("--group", metavar="FIELD", help="Keep rows that share this field, such as a publisher, on one side.")
 @click.option("--stable", is_flag=True, help="Decide by a hash of the text, so that new rows never move old ones.")
@@ -41,18 +40,14 @@ def command(
         raise UsageError("name a file for the test rows with --test-out PATH.")
     if test_size == 0:
         raise UsageError("--test-size must be above 0.")
-    if test_out:
-        shared.refuse_overwrite(test_out, paths)
-        shared.refuse_same_output(test_out, output, "--test-out")
-    with shared.record_output(output, paths, in_place=not test_out) as sink:
+    with Guard() as guard:
+        train_rows = guard.records(output, in_place=not test_out)
+        test_rows = guard.records(test_out) if test_out else None
         from nepcli.evaluation.holdout import Plan, split
-        from nepcli.streams.records import write_records
 
-        with ExitStack() as stack:
-            test_sink = stack.enter_context(open_sink(test_out)) if test_out else None
-            train, test = split(
-                shared.reader(paths, skip_bad), Plan((test_size or TEST_SIZE) if test_out else 0, **plan)
-            )
-            if test_sink:
-                write_records(test_sink, test)
-        write_records(sink, train)
+        train, test = split(shared.reader(paths, skip_bad), Plan((test_size or TEST_SIZE) if test_out else 0, **plan))
+        if test_rows:
+            test_rows.write(test)
+            if train_rows.destination.is_pipe:  # a later stage of the pipe may open the test file
+                guard.commit(test_rows.destination)
+        train_rows.write(train)

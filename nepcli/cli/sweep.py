@@ -1,12 +1,12 @@
 import math
 import time
-from contextlib import ExitStack
 from typing import Any
 
 import click
 
 from nepcli.cli import shared
 from nepcli.cli.console import log
+from nepcli.cli.outputs import INPUT, OUTPUT, Guard
 from nepcli.errors import NepError, UsageError
 from nepcli.studies.runs import SETTINGS
 
@@ -19,15 +19,15 @@ from nepcli.studies.runs import SETTINGS
     help="Try each value of a setting, with every value of the other grids. Within one value, write layers "
     "as 256x128 and other lists as linear+mlp; default leaves the setting unset.",
 )
-@click.option("--runs", type=shared.ANY_PATH, metavar="FILE", help="Runs as JSON Lines: settings by name, and a name.")
-@click.option("--test", type=shared.ANY_PATH, metavar="FILE", help="Also score these records. They never rank a run.")
+@click.option("--runs", type=INPUT, metavar="FILE", help="Runs as JSON Lines: settings by name, and a name.")
+@click.option("--test", type=INPUT, metavar="FILE", help="Also score these records. They never rank a run.")
 @click.option(
     "--rank-by",
     type=click.Choice(["accuracy", "macro_f1", "log_loss"]),
     help="The validation metric that picks the winner. Default: accuracy, or macro_f1 for multi-label data.",
 )
 @click.option("--positive", metavar="LABEL", help="Add a two-way view of this label to the metrics.")
-@click.option("--best-out", type=shared.ANY_PATH, metavar="PATH", help="Save the winning model.")
+@click.option("--best-out", type=OUTPUT, metavar="PATH", help="Save the winning model.")
 @click.option("--cluster", metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
 @shared.settings_options(*SETTINGS)
 @shared.stream_options
@@ -49,9 +49,9 @@ def command(paths: tuple[str, ...], output: str | None, skip_bad: bool, **option
     common = {name: value for name, value in options.items() if value not in (None, ())}
     if grid and runs_file:
         raise UsageError("give either --grid or --runs.")
-    shared.refuse_same_output(best_out, output, "--best-out")
-    read = [*(paths or "-"), runs_file, test]
-    with shared.record_output(output, read, in_place=False) as sink, ExitStack() as stack:
+    with Guard() as guard:
+        sink = guard.open(output, "jsonl", failure="anywhere")
+        best_sink = guard.open(best_out, "npz") if best_out else None
         from nepcli.pipeline.training import is_small
         from nepcli.streams.records import write_records
         from nepcli.studies import runs as planning
@@ -59,12 +59,12 @@ def command(paths: tuple[str, ...], output: str | None, skip_bad: bool, **option
         from nepcli.studies.material import Material
         from nepcli.studies.sweep import Plan, Sweep
 
-        best_sink = stack.enter_context(shared.result_output(best_out, read, binary=True)) if best_out else None
         if runs_file:
             lines = shared.reader([runs_file], False).records(lambda line: planning.check_line(line, common))
             runs = planning.from_lines(lines, common)
         else:
             runs = planning.from_grid(grid, common)
+        guard.protect(*{run.settings.get(name) for run in runs for name in ("stopwords", "embeddings")})
         test_reader = shared.reader([test], skip_bad) if test else None
         material = Material(shared.reader(paths, skip_bad), test_reader, runs[0].preparation)
         labels = material.corpus(runs[0].preparation).labels
@@ -73,7 +73,7 @@ def command(paths: tuple[str, ...], output: str | None, skip_bad: bool, **option
             runs = planning.search_space(common, labels.multilabel, is_small(labels))
         rank_by = rank_by or ("macro_f1" if labels.multilabel else "accuracy")
 
-        journal = Journal(None if sink.direct else output)
+        journal = Journal(None if sink.direct else output, guard.side_mode)
         plan = Plan(runs, rank_by, deadline, positive, bool(best_out), cluster, favours_first=searches)
         sweep = Sweep(plan, material, journal, lambda line: write_records(sink, [line]))
         complete = sweep.run()

@@ -3,6 +3,7 @@ from typing import Any
 import click
 
 from nepcli.cli import shared
+from nepcli.cli.outputs import Guard
 from nepcli.options import parse_settings
 from nepcli.text.settings import TokenizeSettings
 
@@ -20,11 +21,11 @@ def command(paths: tuple[str, ...], output: str | None, skip_bad: bool, **option
     Example:
       nep tokenize --stopwords builtin --stem < samples/news.jsonl | head -1
     """
-    with shared.record_output(output, paths) as sink:
-        from nepcli.streams.records import write_records
+    with Guard() as guard:
+        out = guard.records(output, in_place=True, with_tokens=True)
         from nepcli.text import stages
         from nepcli.text.recipe import Tokenizing
 
         tokenizing = Tokenizing.of(parse_settings(TokenizeSettings, options))
         for batch in stages.tokenize_records(shared.reader(paths, skip_bad), tokenizing):
-            write_records(sink, batch)
+            out.write(batch)

@@ -6,6 +6,7 @@ import click
 
 from nepcli.cli import shared
 from nepcli.cli.console import log, training_progress
+from nepcli.cli.outputs import Guard
 from nepcli.errors import Stopped
 from nepcli.features.settings import FeatureSettings
 from nepcli.models.settings import TrainSettings
@@ -31,7 +32,9 @@ def command(paths: tuple[str, ...], output: str | None, skip_bad: bool, **option
     started = time.monotonic()
     settings = parse_settings(TrainSettings, options)
     settings.check()
-    with shared.result_output(output, [*(paths or "-"), settings.embeddings], binary=True) as sink:
+    with Guard() as guard:
+        sink = guard.open(output, "npz")
+        guard.protect(settings.embeddings)
         from nepcli.features.vectors import Vectors
         from nepcli.models.estimator import Watch
         from nepcli.pipeline.training import train
@@ -42,7 +45,7 @@ def command(paths: tuple[str, ...], output: str | None, skip_bad: bool, **option
             classifier = train(vectors.corpus, vectors.inputs, settings, watch)
         log.info(classifier)
         if watch.interrupted:
-            with open_sink(f"{output}.interrupted") as spare:
+            with open_sink(f"{output}.interrupted", guard.side_mode) as spare:
                 classifier.save(spare)
             log.info(f"interrupted: the best model so far is in {spare.name}")
             raise Stopped(signal.SIGINT)

@@ -3,6 +3,7 @@ from typing import Any
 import click
 
 from nepcli.cli import shared
+from nepcli.cli.outputs import INPUT, Guard
 from nepcli.errors import UsageError
 from nepcli.features.settings import FeatureSettings
 from nepcli.options import flag, given, parse_settings
@@ -10,9 +11,7 @@ from nepcli.options import flag, given, parse_settings
 
 @click.command("vectorize")
 @shared.settings_options(FeatureSettings)
-@click.option(
-    "--like", type=shared.ANY_PATH, metavar="FILE", help="Reuse the recipe and vocabulary of vectors or a model."
-)
+@click.option("--like", type=INPUT, metavar="FILE", help="Reuse the recipe and vocabulary of vectors or a model.")
 @shared.stream_options
 def command(paths: tuple[str, ...], output: str | None, skip_bad: bool, like: str | None, **options: Any) -> None:
     """Turn records into one NPZ file of vectors.
@@ -29,8 +28,9 @@ def command(paths: tuple[str, ...], output: str | None, skip_bad: bool, like: st
     settings = parse_settings(FeatureSettings, options)
     for name in given(settings) if like else ():
         raise UsageError(f"{flag(name)} cannot go with --like, which takes every setting from {like}.")
-    # Without the failure line, predict would take no vectors for no records.
-    with shared.result_output(output, [*(paths or "-"), like], binary=True) as sink, shared.marking_failure(sink):
+    with Guard() as guard:
+        # Without the failure line, predict would take no vectors for no records.
+        sink = guard.open(output, "npz", failure="anywhere")
         from nepcli.features.vectors import Vectors, load_featurizer
         from nepcli.streams.sources import open_source
 

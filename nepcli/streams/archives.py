@@ -37,13 +37,12 @@ def write_archive(sink: Sink, content: str, description: Mapping[str, Any], arra
     header = {"content": content, "version": FORMAT_VERSION, "nep": __version__}
     described = {DESCRIPTION: np.frombuffer(msgspec.json.encode({**header, **description}), np.uint8)}
     draft = _Abandonable(sink)
-    archive = zipfile.ZipFile(draft, "w")
+    archive = zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1)
     try:
         for name, array in {**described, **arrays}.items():
-            entry = zipfile.ZipInfo(f"{name}.npy")
-            if content == "model" and name.endswith(".utf8"):  # words shrink to a third; numbers hardly at all
-                entry.compress_type = zipfile.ZIP_DEFLATED
-                entry._compresslevel = 1  # type: ignore[attr-defined]  # public only from Python 3.13
+            shrinks = content == "model" and name.endswith(".utf8")  # words shrink to a third; numbers hardly at all
+            # A bare name takes the archive's compression, and a ZipInfo has none.
+            entry = f"{name}.npy" if shrinks else zipfile.ZipInfo(f"{name}.npy")
             with archive.open(entry, "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, array, version=(1, 0), allow_pickle=False)
         archive.close()
@@ -96,7 +95,7 @@ class Arrays:
         return Arrays(self._members, f"{self._prefix}{prefix}.")
 
     def __contains__(self, name: str) -> bool:
-        return f"{self._prefix}{name}.npy" in self._members.NameToInfo
+        return f"{self._prefix}{name}.npy" in self._members.namelist()
 
     def read(self, name: str, kinds: str, *shape: int | None) -> Array:
         """`kinds` are NumPy's letters for the types allowed; None in `shape` allows any length."""

@@ -11,6 +11,7 @@ from typing import Any, TypeAlias, TypeVar
 from nepcli.errors import BadRecord, NepError, UsageError, shorten
 from nepcli.parallel import thread_map
 from nepcli.streams import jsonl, limits
+from nepcli.streams.failure import FAILURE_START
 from nepcli.streams.sinks import Sink
 from nepcli.streams.sources import Source, Sources
 
@@ -121,6 +122,8 @@ class RecordReader:
                 check(record)
             except BadRecord as error:
                 if line.replace(BOM_UTF8, b"").strip():
+                    if number - first_line == len(lines) - 2 and lines[-1].startswith(FAILURE_START.encode()):
+                        continue  # its writer died in the middle of it, as the next line will say
                     at_start = len(into) == before and not self._faults.good
                     self._faults.add(f"{name}, line {number}", (at_start and _other_format(name, line)) or str(error))
             except UsageError:

@@ -8,7 +8,8 @@ import shlex
 import sys
 import time
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, BinaryIO
 
 from nepcli.errors import NepError, UsageError
@@ -22,8 +23,10 @@ LONGEST_WAIT = 0.25  # seconds that data from a steady trickle may be held
 class Source(io.RawIOBase):
     """A named stream of bytes that can show its first few before they are read."""
 
-    def __init__(self, name: str, stream: Any, descriptor: int | None = None) -> None:
+    def __init__(self, name: str, stream: Any, descriptor: int | None = None, packed: "Source | None" = None) -> None:
+        """`packed` is the source that `stream` unpacks."""
         self.name = name
+        self._packed = packed
         self._stream = stream
         self._descriptor = descriptor
         self._read = getattr(stream, "read1", stream.read)  # return what has come; never wait for more
@@ -93,10 +96,9 @@ class Source(io.RawIOBase):
             self._stream.seek(0)
             return io.BufferedReader(io.FileIO(os.dup(self._stream.fileno())))
         copy = io.BytesIO()
-        packed = self._stream.fileobj if isinstance(self._stream, gzip.GzipFile) else self
         while data := self.read(1 << 20):
             copy.write(data)
-            if self._consumed > limits.most_unpacked(getattr(packed, "_consumed", self._consumed)):
+            if self._consumed > limits.most_unpacked((self._packed or self)._consumed):
                 raise limits.too_inflated(self.name)
         copy.seek(0)
         return copy
@@ -104,6 +106,19 @@ class Source(io.RawIOBase):
     def close(self) -> None:
         self._stream.close()
         super().close()
+
+
+_checks: list[Callable[[Source, os.stat_result], None]] = []
+
+
+@contextmanager
+def checking_sources(check: Callable[[Source, os.stat_result], None]) -> Iterator[None]:
+    """Show `check` every input that is opened meanwhile, whichever option, note or folder names it."""
+    _checks.append(check)
+    try:
+        yield
+    finally:
+        _checks.remove(check)
 
 
 def open_source(path: str) -> Source:
@@ -120,7 +135,9 @@ def open_source(path: str) -> Source:
         raise NepError(f"{path}: {error.strerror}. Check the path.") from None
     source = Source("stdin" if path == STDIN else path, stream, stream.fileno())
     if source.magic == b"\x1f\x8b":
-        return Source(source.name, gzip.GzipFile(fileobj=source), stream.fileno())
+        source = Source(source.name, gzip.GzipFile(fileobj=source), stream.fileno(), source)
+    for check in _checks:
+        check(source, os.fstat(stream.fileno()))
     return source
 
 

@@ -12,7 +12,9 @@ from nepcli.streams.sinks import open_sink
 class Journal:
     """PATH.partial is a folder with a line for each finished run, and the best model so far."""
 
-    def __init__(self, output: str | None) -> None:
+    def __init__(self, output: str | None, mode: int | None = None) -> None:
+        """`mode` is that of the sweep's outputs, whose content this holds."""
+        self._mode = mode
         self._folder = Path(f"{output}.partial") if output else None
 
     def line(self, key: str) -> dict[str, Any] | None:
@@ -29,10 +31,12 @@ class Journal:
         if self._folder is None:
             return
         self._folder.mkdir(exist_ok=True)
+        if self._mode is not None:  # whoever may read the files may enter the folder
+            self._folder.chmod(0o700 | self._mode | (self._mode & 0o444) >> 2)
         beaten = list(self._folder.glob("run-*.npz")) if best_model else []
         for suffix, content in ((".npz", best_model), (".json", jsonl.encode(line))):
             if content:
-                with open_sink(str(self._folder / f"{line['key']}{suffix}")) as sink:
+                with open_sink(str(self._folder / f"{line['key']}{suffix}"), self._mode) as sink:
                     sink.write(content)
         for path in beaten:
             if path.stem != line["key"]:

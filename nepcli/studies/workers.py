@@ -3,11 +3,13 @@
 import logging
 import os
 import signal
+import threading
 import time
 import warnings
 from collections.abc import Generator, Iterator
 from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack, contextmanager
+from multiprocessing import resource_tracker
 from typing import Any
 
 import joblib
@@ -42,6 +44,7 @@ class Workers:
         count = min(parallel.jobs(), len(runs))
         threads = parallel.jobs() // count
         options: dict[str, Any] = {"backend": "loky", "inner_max_num_threads": threads, "n_jobs": count}
+        options |= {"initializer": _end_with_parent, "initargs": (os.getpid(),)}
         if self._client:
             options, threads = {"backend": "dask", "n_jobs": -1, "scatter": [data] if test is None else [data, test]}, 1
         # joblib warns when its results are abandoned, as they are at a deadline.
@@ -58,11 +61,37 @@ class Workers:
 def _start_deaf(count: int) -> None:
     """Start the pool's processes with Ctrl-C blocked, so that none answers it with a traceback.
     They inherit the mask, and this process stops them."""
-    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    with _quiet_trackers():
+        resource_tracker.ensure_running()  # its start unblocks Ctrl-C, so it must not come later
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        try:
+            joblib.Parallel()(joblib.delayed(os.getpid)() for _ in range(count))
+        finally:
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
+
+
+@contextmanager
+def _quiet_trackers() -> Iterator[None]:
+    """The pool's resource trackers tidy up after a signal, and would warn of each thing that they remove."""
+    before = os.environ.get("PYTHONWARNINGS")
+    os.environ["PYTHONWARNINGS"] = ",".join(filter(None, [before, "ignore:resource_tracker"]))
     try:
-        joblib.Parallel()(joblib.delayed(os.getpid)() for _ in range(count))
+        yield
     finally:
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
+        del os.environ["PYTHONWARNINGS"]
+        if before is not None:
+            os.environ["PYTHONWARNINGS"] = before
+
+
+def _end_with_parent(parent: int) -> None:
+    """A worker that outlived a killed sweep would keep its pipe open for ever."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 class _TimeIsUp(BaseException):

@@ -10,6 +10,7 @@ import webencodings
 
 from nepcli.errors import NepError, UsageError, shorten
 from nepcli.streams import limits
+from nepcli.streams.failure import FAILURE_START
 from nepcli.streams.foreign.settings import ImportSettings
 from nepcli.streams.records import BLOCK_BYTES
 from nepcli.streams.sources import Source
@@ -17,8 +18,7 @@ from nepcli.streams.sources import Source
 SAMPLE_CHARS = 1 << 16
 SAMPLE_LINES = 100
 _CONTROLS = bytes([*range(0x09), *range(0x0E, 0x1A), *range(0x1C, 0x20)])
-_FAILED = '{"_nep":{"failed":"'
-_FAILURE_LINE = re.compile(f'^{re.escape(_FAILED)}(.*)"}}}}$', re.M)
+_FAILURE_LINE = re.compile(f'^{re.escape(FAILURE_START)}(.*)"}}}}$', re.M)
 
 
 class Unreadable(NepError):
@@ -143,7 +143,7 @@ class Text:
 
     def _refuse_failure(self, text: str, first_line: int) -> None:
         """An earlier stage's last line would pass for text in every format but JSON."""
-        if _FAILED in text and (found := _FAILURE_LINE.search(text)):
+        if FAILURE_START in text and (found := _FAILURE_LINE.search(text)):
             line = first_line + text.count("\n", 0, found.start())
             raise NepError(
                 f"{self.name}, line {line}: {shorten(found[1])} failed earlier in the pipe, "

@@ -3,14 +3,16 @@
 import os
 import re
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from nepcli.errors import NepError
 from nepcli.streams.foreign.parts import Notes, system_text
+from nepcli.streams.sources import open_source
 
 _HIDDEN = re.compile(r"\..*|~\$.*|.*~|__MACOSX|desktop\.ini|Thumbs\.db", re.I | re.S)  # with locks and backups
 _DRAFT = re.compile(r"\.nep-\w+\.tmp")  # -o's own
+_FILE_ID = re.compile(rb'^\{"id":"([^"]+?)(?:#\d+)?","', re.M)  # as a record of a folder's file starts
 
 
 class Member(NamedTuple):
@@ -40,6 +42,17 @@ def members(folder: str, output: os.stat_result | None, notes: Notes) -> Iterato
             if len(steps) > 2:
                 notes.once(system_text(path), "lies below a subfolder; the top subfolder is the label of such files")
             yield Member(path, system_text("/".join(steps)), system_text(steps[0]) if len(steps) > 1 else None)
+
+
+def was_imported_from(paths: Sequence[str], file: str) -> bool:
+    """Whether `file` holds records of these folders' files. Then it is an earlier output, and no document."""
+    folders = list(filter(os.path.isdir, paths))
+    if not folders or not os.path.isfile(file):
+        return False
+    with open_source(file) as source:
+        start = source.block(1 << 20)[0]
+    root = folders[0] if len(paths) == 1 else ""  # with several paths, an id starts with its folder
+    return not start or any(os.path.isfile(os.path.join(root, os.fsdecode(id))) for id in _FILE_ID.findall(start))
 
 
 def _names(folder: str) -> list[str]:

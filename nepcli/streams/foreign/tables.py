@@ -5,6 +5,7 @@ from itertools import chain
 from typing import NamedTuple, TypeAlias
 
 from nepcli.errors import BadRecord, NepError, shorten
+from nepcli.streams import spreadsheet
 from nepcli.streams.foreign.fields import choose
 from nepcli.streams.foreign.parts import Notes, Part, Row
 from nepcli.streams.foreign.settings import ImportSettings
@@ -74,8 +75,9 @@ def table(name: str, unit: str, rows: Iterator[Cells], settings: ImportSettings,
         raise NepError(f"{name}, {unit} {first[0]}: {header}")
     if settings.no_header:
         header, rows = [""] * len(header), chain([first], rows)
-    names = column_names(header)
-    return Part(name, _named_rows(f"{name}, {unit}", rows, header, names, settings, notes), names, unit)
+    names = column_names(list(map(spreadsheet.unescape, header)))
+    whole = [name for name in names if spreadsheet.continued_column(name) not in names]
+    return Part(name, _named_rows(f"{name}, {unit}", rows, header, names, settings, notes), whole, unit)
 
 
 def _named_rows(
@@ -85,6 +87,7 @@ def _named_rows(
     # A separator at the end of each line makes a column with no name and nothing in it.
     spare = [] if settings.no_header else [name for name, cell in zip(names, header, strict=True) if not cell]
     named_width = max((number for number, cell in enumerate(header, 1) if cell), default=width)
+    continued = [(name, first) for name in names if (first := spreadsheet.continued_column(name)) in names]
     needed = max((names.index(name) + 1 for name in choose(names, settings).text), default=0)
     for number, cells in rows:
         if isinstance(cells, BadRecord):
@@ -102,7 +105,9 @@ def _named_rows(
                 if len(cells) < named_width:
                     notes.count("filled short rows with empty cells", f"{place} {number}")
                 cells += [""] * (width - len(cells))
-            fields = dict(zip(names, cells, strict=False))
+            fields = dict(zip(names, map(spreadsheet.unescape, cells), strict=False))
+            for name, first in continued:
+                fields[first] = fields.get(first, "") + fields.pop(name)
             for name in spare:
                 if not fields[name]:
                     del fields[name]

@@ -1,0 +1,75 @@
+"""The process around a command: its signals, and how it ends."""
+
+import atexit
+import io
+import os
+import signal
+import sys
+import threading
+from contextlib import suppress
+from types import FrameType
+from typing import NoReturn
+
+from nepcli.cli.group import nep
+from nepcli.cli.tuning import tune
+from nepcli.errors import Stopped
+
+_received: list[int] = []
+
+
+def run() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    tune()
+    status = [1]
+    atexit.register(lambda: _leave(status[0]))  # registered first, so it runs last
+    endings = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    heeded = [number for number in endings if signal.getsignal(number) is not signal.SIG_IGN]  # nohup means it
+    try:
+        try:
+            for number in heeded:
+                signal.signal(number, _stop)
+            nep(prog_name="nep")
+        finally:
+            for number in heeded:
+                signal.signal(number, signal.SIG_DFL)
+    except BaseException as ending:
+        if _received:  # a library may have turned Stopped into another error
+            _die_by(_received[0])
+        if isinstance(ending, Stopped):
+            _die_by(ending.signal)
+        if not isinstance(ending, SystemExit):
+            raise
+        status[0] = int(ending.code or 0)
+
+
+def _stop(number: int, frame: FrameType | None) -> None:
+    """Unwind, so that drafts are removed and a network can save its best weights."""
+    signal.signal(number, signal.SIG_DFL)  # a second one ends the clean-up too
+    _received.append(number)
+    sys.excepthook = lambda *_: None  # compiled modules print what interrupts their import
+    sys.unraisablehook = _stop_again
+    raise Stopped(number)
+
+
+def _stop_again(ignored: "sys.UnraisableHookArgs") -> None:
+    """Python drops an exception that is raised in a destructor, and the command would run on."""
+    if isinstance(stop := ignored.exc_value, Stopped):
+        signal.signal(stop.signal, _stop)
+        threading.Timer(0.01, os.kill, (os.getpid(), stop.signal)).start()
+
+
+def _die_by(number: int) -> NoReturn:
+    """End as the signal would have ended us, so that shells and make know why."""
+    signal.signal(number, signal.SIG_DFL)
+    os.kill(os.getpid(), number)
+    os._exit(128 + number)
+
+
+def _leave(status: int) -> NoReturn:
+    """Skip taking the interpreter apart, which with TensorFlow loaded takes most of a second."""
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError, AttributeError, ValueError):
+            stream.flush()
+    os._exit(status)
