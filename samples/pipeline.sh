@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Train on the sample news, score the model, and label a new sentence.
-set -euo pipefail # without pipefail, a stage that is killed outright could go unnoticed
+set -euo pipefail # pipefail also catches the failures of other programs in a pipe
 
 samples=$(dirname "$0")
 work=$(mktemp -d)

@@ -4,7 +4,6 @@ import gzip
 import io
 import os
 import select
-import shutil
 import stat
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -160,6 +159,8 @@ class Destination:
                 try:
                     os.link(self.target, backup)
                 except OSError:  # not every file system has hard links
+                    import shutil  # which would slow every start
+
                     shutil.copy2(self.target, backup)
                 undo.callback(backup.replace, self.target)
             elif undo:

@@ -17,6 +17,7 @@ _FORMULA = re.compile(r"'*(?:[\t\r\n]|[\s\x00-\x1f\ufeff]*[-=+@＝＋－＠])")
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 _CODE = r"x00(?:0[0-8BCEF]|[189][0-9A-F]|[57]F)_"  # Excel's own spelling of those characters, and of "_"
 _LIKE_ESCAPE, _ESCAPE = re.compile(rf"_(?={_CODE[:-1]}(?:_|{_CONTROL.pattern}))"), re.compile(f"_{_CODE}")
+_NUMBERS = (int, float, Decimal)
 _CONTINUED = re.compile(r"(.+) \(continued \d+\)", re.S)
 
 
@@ -29,17 +30,18 @@ def as_text(value: Any) -> str:
 
 
 def escape(value: Any) -> str:
-    text = as_text(value)
-    if isinstance(value, int | float | Decimal):
-        return text
-    return _escape_text(text)
+    if type(value) is str:
+        return _escape_text(value)
+    return as_text(value) if isinstance(value, _NUMBERS) else _escape_text(as_text(value))
 
 
 def _escape_text(text: str) -> str:
-    guard = "'" if _FORMULA.match(text) else ""
-    if "_x00" in text:
+    if _FORMULA.match(text):
+        text = f"'{text}"
+    if "_" in text:
         text = _LIKE_ESCAPE.sub("_x005F_", text)
-    return guard + _CONTROL.sub(lambda found: f"_x{ord(found[0]):04X}_", text)
+    # Asking is quicker than searching.
+    return text if text.isprintable() else _CONTROL.sub(lambda found: f"_x{ord(found[0]):04X}_", text)
 
 
 def unescape(cell: str) -> str:

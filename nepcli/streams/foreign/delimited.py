@@ -121,8 +121,9 @@ class _Rows:
         try:
             cells = next(csv.reader(self._continued(taken), self._dialect))
             if len(taken) == 1 or self._quotes == "csv" or not self._are_rows(taken):
-                self._is_quoted |= len(taken) > 1 or len(cells) <= line.count(self._delimiter)
-                self._is_quoted |= number == 1 and line.count('"') == 2 * len(cells) > 2  # a writer that quotes all
+                if not self._is_quoted:
+                    quotes_all = number == 1 and line.count('"') == 2 * len(cells) > 2
+                    self._is_quoted = quotes_all or len(taken) > 1 or len(cells) <= line.count(self._delimiter)
                 return cells
             if self._is_quoted:
                 self._notes.count("kept quoted cells whose lines look like rows", f"{self._name}, line {number}")

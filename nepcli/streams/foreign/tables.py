@@ -105,7 +105,11 @@ def _named_rows(
                 if len(cells) < named_width:
                     notes.count("filled short rows with empty cells", f"{place} {number}")
                 cells += [""] * (width - len(cells))
-            fields = dict(zip(names, map(spreadsheet.unescape, cells), strict=False))
+            fields = dict(zip(names, cells, strict=False))
+            for cell in cells:  # few rows have an escape, and a call for each cell would slow them all
+                if cell and (cell[0] == "'" or "_" in cell):
+                    fields = dict(zip(names, map(spreadsheet.unescape, cells), strict=False))
+                    break
             for name, first in continued:
                 fields[first] = fields.get(first, "") + fields.pop(name)
             for name in spare:
