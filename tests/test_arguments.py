@@ -20,6 +20,10 @@ def test_the_refusal_names_both_values():
     assert_fails(call("clean", "-qj1", "--jobs", "2", check=False), 2, "--jobs takes one value", '"1" and "2"')
 
 
+def test_a_value_may_start_with_a_hyphen():
+    assert call("eval", "--name", "-q", "--positive", "-1", input=jsonl([{"label": -1, "pred": -1}])).stdout
+
+
 def test_the_same_value_or_a_list_may_be_repeated():
     twice = call("clean", "-j", "1", "-j", "01", "-q", "-q", "--drop", "digits", "--drop", "symbols", input=TEST)
     assert twice.stdout == call("clean", "--drop", "digits,symbols", input=TEST).stdout

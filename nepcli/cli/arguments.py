@@ -13,7 +13,7 @@ def check_options(command: click.Command, words: list[str]) -> None:
     options = [option for option in command.params if isinstance(option, click.Option)]
     # click keeps only an option's last value, so a twin of the command that collects them all reads the words first.
     twins: list[click.Parameter] = [
-        click.Option([*option.opts, str(option.name)], is_flag=option.is_flag, multiple=not option.is_flag)
+        click.Option([*option.opts, str(option.name)], is_flag=option.is_flag or None, multiple=not option.is_flag)
         for option in options
     ]
     twin = click.Command(command.name, params=twins, add_help_option=False)
