@@ -92,8 +92,8 @@ class Guard:
 
     def open(self, path: str | None, format: str, failure: Failure = "nowhere") -> Sink:
         """An output in one of `suffixes.FORMATS`."""
-        suffixes.check_name(path, format)
         sink = self._add(path, failure).sink
+        suffixes.check_name(path, format)
         if format in suffixes.BINARY and sink.isatty():
             raise UsageError("the output is binary, and this is a terminal. Add > FILE or -o FILE, or pipe it on.")
         return sink
@@ -115,8 +115,8 @@ class Guard:
         """
         choices = (format,) if format else RECORD_FORMATS
         format = next((choice for choice in choices if choice == suffixes.promised(path)), choices[0])
-        suffixes.check_name(path, format, *choices)
         destination = self._add(path, "anywhere", in_place and format == "jsonl")
+        suffixes.check_name(path, format, *choices)
         table = None
         if format != "jsonl":
             from nepcli.streams.table_writer import TableWriter
