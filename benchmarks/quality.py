@@ -90,9 +90,34 @@ def tasks(bench: Bench) -> None:
     table("Other tasks", ["Task", "Result"], _tasks(bench))
 
 
+def _rare_sports(bench: Bench, draw: int) -> float:
+    """One row in a hundred is Sports, in training and in the test."""
+    for part, count, skipped in (("train", 30, draw), ("test", 57, 0)):
+        records = bench.read(f"agnews.{part}")
+        sports = [record for record in records if record["label"] == "Sports"][skipped * count :][:count]
+        others = [record for record in records if record["label"] != "Sports"][99 * skipped * count :][: 99 * count]
+        bench.write(f"rare.{part}", sports + others)
+    return bench.trial("nep", "rare")[0]["per_label"]["Sports"]["f1"]
+
+
+def _unseen_topics(bench: Bench, draw: int) -> float:
+    records = bench.read("nepali20.train")
+    unseen = random.Random(draw).sample(sorted({record["label"] for record in records}), 4)
+    bench.write("known.train", (record for record in records if record["label"] not in unseen))
+    script = "nep train known.train | nep predict - nepali20.test --reject-rate 0.05 | nep eval"
+    return bench.json(script)["unseen_rejected"]
+
+
 def _tasks(bench: Bench) -> Iterator[list[str]]:
-    metrics, _ = bench.trial("nep", "goemotions")
-    yield ["goemotions", f"macro-F1 {percent(metrics['macro_f1'])}, micro-F1 {percent(metrics['micro_f1'])}"]
+    for name in ("goemotions", "cooking"):
+        metrics, _ = bench.trial("nep", name)
+        yield [name, f"macro-F1 {percent(metrics['macro_f1'])}, micro-F1 {percent(metrics['micro_f1'])}"]
+
+    bench.unpack("agnews", "nepali20")
+    draws = [_rare_sports(bench, draw) for draw in range(5)]
+    yield ["agnews, 30 Sports rows in 3,000", f"Sports F1 {', '.join(map(percent, draws))} in five draws"]
+    draws = [_unseen_topics(bench, draw) for draw in range(5)]
+    yield ["nepali20 without four labels, `--reject-rate 0.05`", f"{', '.join(map(percent, draws))}% of them refused"]
 
     bench.unpack("clinc150", "nepali20")
     bench.write("known.train", (record for record in bench.read("clinc150.train") if record["label"] != "oos"))

@@ -8,7 +8,7 @@ import click
 from click_man.core import generate_man_page
 
 from nepcli import __version__
-from nepcli.cli.main import COMMANDS, nep
+from nepcli.cli.group import COMMANDS, nep
 
 DATE = "2027-01-02"  # of the release, so that a page changes only when its help does
 

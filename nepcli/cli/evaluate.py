@@ -77,7 +77,7 @@ def _write_metrics(
         reader, questions = shared.reader(paths, skip_bad), Questions(**asked)
         if not reader.sources.first.is_archive:
             others = [shared.reader([path], skip_bad) for path in against]
-            metrics = assess_stream(reader, questions, *others)
+            metrics = assess_stream(reader, questions, others)
         elif against or questions.by:
             raise UsageError("--by and --against need predictions, not a model. Run nep predict first.")
         else:

@@ -25,9 +25,9 @@ def command(
 ) -> None:
     """Describe records, vectors, a model or word vectors.
 
-    For records: labels, lengths, languages, empty texts, copies and conflicting labels. For
-    vectors: their shape and recipe. For a model: its settings, layers and validation score, and
-    for a linear one each label's strongest words.
+    For records: labels, lengths, languages, empty texts, copies, near-copies and conflicting
+    labels. For vectors: their shape and recipe. For a model: its settings, layers and validation
+    score, and for a linear one each label's strongest words.
 
     \b
     Example:

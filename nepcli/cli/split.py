@@ -15,7 +15,7 @@ TEST_SIZE = 0.2
 @click.option("--test-size", type=shared.Parsed(FRACTION), help=f"Their share of all rows. Default: {TEST_SIZE}.")
 @click.option("--group", metavar="FIELD", help="Keep rows that share this field, such as a publisher, on one side.")
 @click.option("--stable", is_flag=True, help="Decide by a hash of the text, so that new rows never move old ones.")
-@click.option("--dedupe", is_flag=True, help="Keep one copy of each text, under its commonest label.")
+@click.option("--dedupe", is_flag=True, help="Keep one of each set of identical texts, under its commonest label.")
 @click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="Seeds the split. Default: 0.")
 @shared.stream_options
 def command(
@@ -28,9 +28,9 @@ def command(
 ) -> None:
     """Set test rows aside, and pass on the training rows.
 
-    The split is seeded and stratified, and copies of a text never land on both sides. The test
-    file is finished before the first training row is written, so one pipe can use both. With
-    --dedupe alone, nothing is set aside.
+    The split is seeded and stratified, and a text stays on one side with its copies and
+    near-copies. The test file is finished before the first training row is written, so one pipe can
+    use both. With --dedupe alone, nothing is set aside.
 
     \b
     Example:

@@ -12,17 +12,19 @@ from nepcli.features.settings import FeatureSettings
 from nepcli.models.settings import TrainSettings
 from nepcli.options import parse_settings
 from nepcli.streams.sinks import open_sink
+from nepcli.text.settings import CleanSettings, TokenizeSettings
 
 
 @click.command("train")
-@shared.settings_options(TrainSettings, FeatureSettings)
+@shared.settings_options(TrainSettings, FeatureSettings, CleanSettings, TokenizeSettings)
 @shared.stream_options
 def command(paths: tuple[str, ...], output: str | None, skip_bad: bool, **options: Any) -> None:
     """Train a model on vectors or records.
 
     The default, linear, takes seconds and is hard to beat. The networks run on a GPU when there
     is one. Given records, this is the whole pipeline in one process, and takes the options of
-    nep vectorize too. With -o, Ctrl-C saves a network's best weights so far as PATH.interrupted.
+    clean, tokenize and vectorize too. With -o, Ctrl-C saves a network's best weights so far as
+    PATH.interrupted.
 
     \b
     Example:
@@ -39,7 +41,9 @@ def command(paths: tuple[str, ...], output: str | None, skip_bad: bool, **option
         from nepcli.models.estimator import Watch
         from nepcli.pipeline.training import train
 
-        vectors = Vectors.read(shared.reader(paths, skip_bad), parse_settings(FeatureSettings, options))
+        features = parse_settings(FeatureSettings, options)
+        clean, tokenize = parse_settings(CleanSettings, options), parse_settings(TokenizeSettings, options)
+        vectors = Vectors.read(shared.reader(paths, skip_bad), features, clean, tokenize)
         with training_progress() as show:
             watch = Watch(show, started + (settings.max_time or float("inf")), survives_interrupt=not sink.direct)
             classifier = train(vectors, settings, watch)
