@@ -43,10 +43,9 @@ def command(paths: tuple[str, ...], output: str | None, skip_bad: bool, **option
 
         features = parse_settings(FeatureSettings, options)
         clean, tokenize = parse_settings(CleanSettings, options), parse_settings(TokenizeSettings, options)
-        vectors = Vectors.read(shared.reader(paths, skip_bad), features, clean, tokenize)
         with training_progress() as show:
             watch = Watch(show, started + (settings.max_time or float("inf")), survives_interrupt=not sink.direct)
-            classifier = train(vectors, settings, watch)
+            classifier = train(Vectors.read(shared.reader(paths, skip_bad), features, clean, tokenize), settings, watch)
         log.info(classifier)
         if watch.interrupted:
             with open_sink(f"{output}.interrupted", guard.side_mode) as spare:

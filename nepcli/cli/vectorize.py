@@ -3,6 +3,7 @@ from typing import Any
 import click
 
 from nepcli.cli import shared
+from nepcli.cli.console import log
 from nepcli.cli.outputs import INPUT, Guard
 from nepcli.errors import UsageError
 from nepcli.features.settings import FeatureSettings
@@ -37,6 +38,8 @@ def command(paths: tuple[str, ...], output: str | None, skip_bad: bool, like: st
         reader = shared.reader(paths, skip_bad)
         if like:
             source = open_source(like)
-            Vectors.like(load_featurizer(source), source.name, reader).save(sink)
+            vectors = Vectors.like(load_featurizer(source), source.name, reader)
         else:
-            Vectors.read(reader, settings).save(sink)
+            vectors = Vectors.read(reader, settings)
+        log.info(f"{vectors}, as in {source.name}" if like else vectors)
+        vectors.save(sink)

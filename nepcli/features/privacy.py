@@ -2,7 +2,6 @@
 
 import numpy as np
 import pyarrow.compute as pc
-import scipy.sparse as sp
 
 from nepcli.arrays import Array, Sparse, Strings, owners, to_numpy
 from nepcli.features.featurizer import Inputs
@@ -39,13 +38,14 @@ def _matches(values: Strings, pattern: str) -> Array:
 
 def _in_one_text(bag: Sparse, copies: Array) -> Array:
     """Which terms stand in at most one text and its copies."""
-    texts = np.bincount(bag.indices, None, bag.shape[1])
-    repeated = np.flatnonzero(np.bincount(copies)[copies] > 1)
+    texts, sizes = np.zeros(bag.shape[1], np.int64), np.bincount(copies)
+    np.add.at(texts, bag.indices, 1)  # unlike bincount, this makes no copy of the indices
+    repeated = np.flatnonzero(sizes[copies] > 1)
     rows = bag[repeated]
-    by_text = sp.csr_array(
-        (np.ones(rows.nnz, np.int32), (copies[repeated][owners(rows.indptr)], rows.indices)), bag.shape
-    )
-    np.subtract.at(texts, by_text.indices, by_text.data - 1)
+    suspects = np.flatnonzero(texts[rows.indices] <= np.repeat(sizes[copies[repeated]], np.diff(rows.indptr)))
+    cells = rows.indices[suspects] * np.int64(len(sizes)) + copies[repeated][owners(rows.indptr)[suspects]]
+    cells, counts = np.unique(cells, return_counts=True)
+    np.subtract.at(texts, cells // len(sizes), counts - 1)
     lone: Array = texts <= 1
     return lone
 

@@ -1,7 +1,7 @@
 """The vectors file: a matrix that SciPy opens, the corpus behind it, and the featurizer that made it."""
 
-import logging
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
@@ -19,27 +19,25 @@ from nepcli.streams.sources import Source
 from nepcli.text.settings import CleanSettings, TokenizeSettings, refuse_for_vectors
 from nepcli.text.tokens import Tokens
 
-log = logging.getLogger(__name__)
-
 
 @dataclass(frozen=True)
 class Vectors:
     corpus: Corpus
-    inputs: Inputs
     asked: FeatureSettings  # what the user set, for those who fit the features again
+    ready: Inputs | None = None  # from a file, or from another's featurizer
 
-    @classmethod
-    def fit(cls, corpus: Corpus, settings: FeatureSettings) -> "Vectors":
-        vectors = cls(corpus, fit_transform(corpus, settings), settings)
-        log.info(f"{len(corpus):,} documents, {vectors.inputs.featurizer}")
-        return vectors
+    @cached_property
+    def inputs(self) -> Inputs:
+        return fit_transform(self.corpus, self.asked) if self.ready is None else self.ready
+
+    def __str__(self) -> str:
+        return f"{len(self.corpus):,} documents, {self.inputs.featurizer}"
 
     @classmethod
     def like(cls, featurizer: Featurizer, owner: str, reader: RecordReader) -> "Vectors":
         corpus = featurizer.builder(owner, labelled=True).read(reader)
-        log.info(f"{len(corpus):,} documents, {featurizer}, as in {owner}")
         asked = replace(featurizer.settings, columns=tuple(corpus.columns) or None)
-        return cls(corpus, featurizer.transform(corpus), asked)
+        return cls(corpus, asked, featurizer.transform(corpus))
 
     @classmethod
     def read(
@@ -51,10 +49,10 @@ class Vectors:
     ) -> "Vectors":
         """From records, or from a vectors file, whose features are fitted again only if `settings` asks."""
         if not reader.sources.first.is_archive:
-            return cls.fit(CorpusBuilder.fresh(settings.columns, clean, tokenize).read(reader), settings)
+            return cls(CorpusBuilder.fresh(settings.columns, clean, tokenize).read(reader), settings)
         refuse_for_vectors(clean, tokenize)
         vectors = cls.open(reader)
-        return cls.fit(vectors.corpus, vectors.settings_under(settings)) if given(settings) else vectors
+        return cls(vectors.corpus, vectors.settings_under(settings)) if given(settings) else vectors
 
     @classmethod
     def open(cls, reader: RecordReader) -> "Vectors":
@@ -118,9 +116,8 @@ class Vectors:
 
             matrix = load_matrix(arrays, rows, featurizer.width)
             expect((matrix.indices[matrix.data < 0] >= len(featurizer.vocabulary)).all(), "a term's weight is negative")
-            return cls(
-                corpus, featurizer.inputs_from(corpus, matrix), parse_settings(FeatureSettings, description["asked"])
-            )
+            asked = parse_settings(FeatureSettings, description["asked"])
+            return cls(corpus, asked, featurizer.inputs_from(corpus, matrix))
 
 
 def load_matrix(arrays: Arrays, rows: int, width: int) -> Sparse:

@@ -63,7 +63,8 @@ class Rule:
                 chosen[empty, probabilities[empty].argmax(1)] = True
             return chosen
         gains = probabilities if self.weights is None else self.weights * (probabilities - self.thresholds)
-        chosen = gains.argmax(1)[:, None] == np.arange(len(self.thresholds))
+        chosen = np.zeros(gains.shape, bool)
+        chosen[np.arange(len(gains)), gains.argmax(1)] = True
         return chosen
 
     def decide(

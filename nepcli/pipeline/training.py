@@ -24,7 +24,7 @@ from nepcli.pipeline.calibration import Calibration
 from nepcli.pipeline.classifier import Classifier, Member, Training
 from nepcli.pipeline.decisions import Rule
 from nepcli.pipeline.familiarity import Knowledge, familiarity
-from nepcli.pipeline.training_set import training_set
+from nepcli.pipeline.training_set import TrainingSet
 
 log = logging.getLogger(__name__)
 
@@ -40,10 +40,17 @@ def train(
     vectors: Vectors, settings: TrainSettings, watch: Watch | None = None, folds: list[Array] | None = None
 ) -> Classifier:
     """`folds` lets several runs share their validation rows. They are places among the labelled rows."""
-    started, watch = time.monotonic(), watch or Watch()
-    watch.deadline = min(watch.deadline, started + (settings.max_time or math.inf))
+    watch = watch or Watch()
+    watch.deadline = min(watch.deadline, time.monotonic() + (settings.max_time or math.inf))
     check_labels(vectors.corpus.labels, settings)
-    corpus, inputs = training_set(vectors, keeps_all_words=bool(settings.embeddings))
+    data, documents = TrainingSet.of(vectors, keeps_all_words=bool(settings.embeddings)), len(vectors.corpus)
+    del vectors  # its matrix is as large as the training set's own
+    corpus, inputs = data.corpus, data.inputs
+    if folds is None:  # a study would say this for every run
+        log.info(f"{len(corpus):,} documents, {inputs.featurizer}")
+    if len(corpus) < documents:
+        log.info(f"left out {documents - len(corpus):,} rows without a label")
+    started = time.monotonic()
     _check_inputs(corpus, inputs)
     labels, rows = corpus.labels, np.arange(len(corpus))
     targets = labels.matrix
@@ -72,8 +79,7 @@ def train(
     rule = Rule.fit(probabilities, familiar, targets, labels.multilabel, balance)
     knowledge = Knowledge.of(inputs, targets, knows_every_term=bool(settings.embeddings))
     answers = rule.decide(probabilities, familiar, knowledge.trust(inputs.take(held)))
-    seconds, source = time.monotonic() - started, vectors.inputs.featurizer.fingerprint
-    training = Training(len(corpus), seconds, len(folds) > 1, labels.listed, source)
+    training = Training(len(corpus), time.monotonic() - started, len(folds) > 1, labels.listed, data.source)
     validation = answers.against(labels.names, targets[held])
     return Classifier(inputs.featurizer, labels.names, members, calibration, rule, knowledge, training, validation)
 

@@ -11,7 +11,6 @@ from nepcli.evaluation.holdout import group_numbers, grouping
 from nepcli.evaluation.splits import partition
 from nepcli.features.columns import check_columns
 from nepcli.features.corpus import Corpus, CorpusBuilder
-from nepcli.features.featurizer import fit_transform
 from nepcli.features.settings import FeatureSettings
 from nepcli.features.vectors import Vectors
 from nepcli.models.estimator import Watch
@@ -85,8 +84,7 @@ def cross_validate(rows: Rows, folds: int, settings: TrainSettings, request: Req
         if left_out := len(corpus) - len(learning) - len(testing):
             log.info(f"fold {number} leaves out {left_out:,} training rows that are copies or near-copies of its texts")
         try:
-            vectors = Vectors(learning, fit_transform(learning, rows.features), rows.features)
-            own_time = replace(watch)
+            vectors, own_time = Vectors(learning, rows.features), replace(watch)
             classifier = train(vectors, settings, own_time, _calibration_folds(learning, settings))
         except NepError as error:
             raise type(error)(f"without fold {number}, {error}") from None

@@ -10,7 +10,6 @@ from nepcli.arrays import Array
 from nepcli.errors import NepError, shorten
 from nepcli.features.copies import overlap
 from nepcli.features.corpus import Corpus, CorpusBuilder
-from nepcli.features.featurizer import fit_transform
 from nepcli.features.labels import label_keys
 from nepcli.features.vectors import Vectors
 from nepcli.options import given
@@ -80,11 +79,11 @@ class Material:
         corpus, features, vectors = self.corpus(preparation), preparation.features, self._vectors
         if vectors is None or given(features):
             features = vectors.settings_under(features) if vectors else features
-            vectors = Vectors(corpus, fit_transform(corpus, features), features)
+            vectors = Vectors(corpus, features)
         test, featurizer = None, vectors.inputs.featurizer
         if self._test:
             corpus = _build(featurizer.builder("the run", labelled=True), self._test_records, self._test)
-            test = np.frombuffer(pack(Vectors(corpus, featurizer.transform(corpus), features)), np.uint8)
+            test = np.frombuffer(pack(Vectors(corpus, features, featurizer.transform(corpus))), np.uint8)
         return np.frombuffer(self._packed if vectors is self._vectors else pack(vectors), np.uint8), test
 
 
