@@ -118,5 +118,27 @@ def scale_to_unit_rows(matrix: Sparse, column_weights: Array | None = None) -> N
         values = matrix.data[entries]
         if column_weights is not None:
             values *= column_weights.take(matrix.indices[entries])
-        lengths = np.sqrt(run_sums(np.square(values), offsets - offsets[0]))
-        values /= np.repeat(np.maximum(lengths, 1e-12), np.diff(offsets))
+        _scale_runs(values, offsets - offsets[0])
+
+
+def _scale_runs(values: Array, offsets: Array) -> None:
+    lengths = np.sqrt(run_sums(np.square(values), offsets))
+    values /= np.repeat(np.maximum(lengths, 1e-12), np.diff(offsets))
+
+
+def keep_columns(matrix: Sparse, kept: Array, rescales: bool) -> Sparse:
+    """`matrix[:, kept]`, made in the matrix's own memory. `rescales` gives each row a length of one again."""
+    places, is_kept = np.zeros(matrix.shape[1], matrix.indices.dtype), np.zeros(matrix.shape[1], np.float32)
+    places[kept], is_kept[kept] = np.arange(len(kept)), 1
+
+    def renumber(rows: slice) -> None:
+        offsets = matrix.indptr[rows.start : rows.stop + 1]
+        indices, values = (part[offsets[0] : offsets[-1]] for part in (matrix.indices, matrix.data))
+        values *= is_kept.take(indices)
+        indices[:] = places.take(indices)
+        if rescales:
+            _scale_runs(values, offsets - offsets[0])
+
+    list(thread_map(renumber, blocks(matrix.indptr, 1 << 17)))
+    matrix.eliminate_zeros()
+    return type(matrix)((matrix.data, matrix.indices, matrix.indptr), (matrix.shape[0], len(kept)))

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import scipy.sparse as sp
 
-from nepcli.arrays import Array, Sparse, Strings, halved, scale_to_unit_rows, to_numpy
+from nepcli.arrays import Array, Sparse, Strings, halved, keep_columns, scale_to_unit_rows, to_numpy
 from nepcli.errors import NepError
 from nepcli.features.columns import Column, fit_columns
 from nepcli.features.corpus import Corpus, CorpusBuilder
@@ -273,7 +273,7 @@ class Words:
 
 @dataclass(frozen=True)
 class Inputs:
-    """A corpus in every form that a model may read. Nothing here is changed in place."""
+    """A corpus in every form that a model may read. No model changes it."""
 
     featurizer: Featurizer
     words: Words
@@ -301,14 +301,12 @@ class Inputs:
         return Inputs(self.featurizer, words, matrix, self.has_columns[rows])
 
     def with_terms(self, wanted: Array) -> "Inputs":
-        """As if the featurizer had learnt only the wanted terms."""
+        """As if the featurizer had learnt only the wanted terms. These inputs give their matrix up to the result."""
         vocabulary, kept = self.featurizer.vocabulary.keep(wanted)
         if np.array_equal(kept, np.arange(len(wanted))):
             return self
         featurizer = replace(self.featurizer, vocabulary=vocabulary, idf=self.featurizer.idf[kept])
-        matrix = self.bag[:, kept]
-        if featurizer.settings.weighting == "tfidf":
-            scale_to_unit_rows(matrix)
+        matrix = keep_columns(self.bag, kept, rescales=featurizer.settings.weighting == "tfidf")
         find_terms = self.words.find_terms
         words = Words(vocabulary, self.words.tokens, cache(lambda: find_terms()[:, kept]))
         return Inputs(featurizer, words, _beside(matrix, self.columns), self.has_columns)

@@ -14,7 +14,7 @@ _PRIVATE_WORD = r"\pN|.[@./ ]."
 
 
 def publishable(inputs: Inputs, copies: Array) -> Inputs:
-    """The inputs without the bigrams, numbers and addresses that only one text has.
+    """The inputs without the bigrams, numbers and addresses that only one text has. Their matrix is reused.
 
     `copies` numbers the texts, since a text that was saved twice is no less private.
     """

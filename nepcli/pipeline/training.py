@@ -44,7 +44,7 @@ def train(
     watch.deadline = min(watch.deadline, time.monotonic() + (settings.max_time or math.inf))
     check_labels(vectors.corpus.labels, settings)
     data, documents = TrainingSet.of(vectors, keeps_all_words=bool(settings.embeddings)), len(vectors.corpus)
-    del vectors  # its matrix is as large as the training set's own
+    del vectors  # a file's matrix is as large as the training set's own
     corpus, inputs = data.corpus, data.inputs
     if folds is None:  # a study would say this for every run
         log.info(f"{len(corpus):,} documents, {inputs.featurizer}")

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from nepcli.features.corpus import Corpus
-from nepcli.features.featurizer import Inputs
+from nepcli.features.featurizer import Inputs, fit_transform
 from nepcli.features.privacy import publishable
 from nepcli.features.vectors import Vectors
 from nepcli.parallel import thread_map
@@ -26,12 +26,17 @@ class TrainingSet:
         `keeps_all_words` adds those rows' words to the vocabulary, for a model that has word vectors for them.
         """
         whole, rows = vectors.corpus, np.flatnonzero(vectors.corpus.labels.labelled)
-        labelled = vectors if len(rows) == len(whole) else Vectors(_numbered(whole).take(rows), vectors.asked)
-        corpus = labelled.corpus
-        list(thread_map(operator.call, [lambda: labelled.inputs, lambda: corpus.copies]))  # side by side
-        inputs = labelled.inputs
-        source = (inputs if vectors.ready is None else vectors.ready).featurizer.fingerprint
-        if keeps_all_words and labelled is not vectors:
+        corpus, ready = whole if len(rows) == len(whole) else _numbered(whole).take(rows), vectors.ready
+
+        def features() -> Inputs:
+            if ready is not None and corpus is whole:
+                return replace(ready, matrix=ready.matrix.copy())
+            return fit_transform(corpus, vectors.asked)
+
+        inputs, _ = thread_map(operator.call, [features, lambda: corpus.copies])  # side by side
+        assert isinstance(inputs, Inputs)
+        source = (inputs if ready is None else ready).featurizer.fingerprint
+        if keeps_all_words and corpus is not whole:
             inputs = inputs.featurizer.with_words(vectors.inputs.featurizer).transform(whole)
             return cls(corpus, publishable(inputs, whole.copies).take(rows), source)
         return cls(corpus, publishable(inputs, corpus.copies), source)
