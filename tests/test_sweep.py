@@ -1,5 +1,11 @@
+import os
+import signal
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
-from helpers import NEWS, SAMPLES, TEST, assert_fails, call, chain, description_of, jsonl, parse, run, score
+from helpers import NEWS, SAMPLES, TEST, TIMEOUT, assert_fails, call, chain, description_of, jsonl, parse, run, score
 
 from nepcli.errors import Stopped
 from nepcli.studies import material, workers
@@ -17,7 +23,7 @@ def counting(monkeypatch, owner, name, stop_after=None):
     def counted(*args):
         if len(calls) == stop_after:
             raise Stopped(2)
-        calls.append(args[0])
+        calls.append(args)
         return original(*args)
 
     monkeypatch.setattr(owner, name, counted)
@@ -63,12 +69,12 @@ def test_a_run_that_diverges_or_fails_is_a_row_and_the_sweep_goes_on(tmp_path):
 def test_an_interrupted_sweep_resumes_without_redoing_runs(monkeypatch, tmp_path):
     options = [*QUICK, "--grid", "cost=1,0.001,0.002", "-o", tmp_path / "runs", "--best-out", tmp_path / "best"]
     with monkeypatch.context() as patch, pytest.raises(Stopped):
-        counting(patch, workers, "attempt", stop_after=2)
+        counting(patch, workers.Process, "submit", stop_after=2)
         sweep(*options)
     assert [path.name for path in tmp_path.iterdir()] == ["runs.partial"]
-    attempts = counting(monkeypatch, workers, "attempt")
+    attempts = counting(monkeypatch, workers.Process, "submit")
     sweep(*options)
-    assert [run.name for run in attempts] == ["cost=0.002"]
+    assert [run.name for _, _, _, run, *_ in attempts] == ["cost=0.002"]
     lines = parse((tmp_path / "runs").read_bytes())
     assert len(lines) == 3 and sorted(path.name for path in tmp_path.iterdir()) == ["best", "runs"]
     assert parse(call("eval", tmp_path / "best").stdout)[0]["accuracy"] == max(
@@ -79,9 +85,9 @@ def test_an_interrupted_sweep_resumes_without_redoing_runs(monkeypatch, tmp_path
 def test_results_for_other_data_are_never_resumed(monkeypatch, tmp_path):
     options = [*QUICK, "--grid", "cost=1,2", "-o", tmp_path / "runs"]
     with monkeypatch.context() as patch, pytest.raises(Stopped):
-        counting(patch, workers, "attempt", stop_after=1)
+        counting(patch, workers.Process, "submit", stop_after=1)
         sweep(*options)
-    attempts = counting(monkeypatch, workers, "attempt")
+    attempts = counting(monkeypatch, workers.Process, "submit")
     sweep(*options, input=NEWS + TEST)
     assert len(attempts) == 2
 
@@ -130,10 +136,9 @@ def test_runs_go_to_a_real_cluster_and_the_data_goes_once():
     options = [*QUICK, "--grid", "cost=0.1,0.3,1,3,10,30"]
     with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
         result = run("sweep", "--cluster", cluster.scheduler_address, *options, input=NEWS)
-        scattered = [event for _, event in cluster.scheduler.get_events("all") if event.get("action") == "scatter"]
         with cluster.get_client() as client:
             done = client.run(lambda dask_worker: dask_worker.state.executed_count)
-    assert b"2 workers" in result.stderr and sum(done.values()) == 6 and len(scattered) == 1
+    assert b"2 workers" in result.stderr and sum(done.values()) == 6 + 1  # the runs, and the data
     assert figures(parse(result.stdout)) == figures(sweep(*options))
 
 
@@ -164,7 +169,7 @@ def test_a_resumed_search_keeps_the_default_though_another_run_leads(monkeypatch
 
     monkeypatch.setattr(workers, "attempt", rigged)
     with monkeypatch.context() as patch, pytest.raises(Stopped):
-        counting(patch, workers, "attempt", stop_after=3)
+        counting(patch, workers.Process, "submit", stop_after=3)
         sweep(*options, input=TEST)
     notes = call("sweep", "--jobs", 1, *options, input=TEST).stderr
     assert b"resuming" in notes and b"no run is clearly better than default" in notes
@@ -178,3 +183,90 @@ def test_the_last_note_and_the_report_name_the_same_winner_and_ties():
     assert (summary["best"], summary["tied"]) == ("max_features=5000", ["max_features=5001"])
     note = result.stderr.decode().splitlines()[-1]
     assert "is max_features=5000" in note and note.endswith("may be chance: max_features=5001")
+
+
+def before_each_run(monkeypatch, action):
+    """The action takes place in the worker."""
+    attempt = workers.attempt
+    monkeypatch.setattr(workers, "attempt", lambda run, *rest: (action(run), attempt(run, *rest))[1])
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_worker_that_is_killed_or_out_of_memory_costs_one_run(monkeypatch, jobs):
+    def trouble(run):
+        from nepcli.studies import trial
+
+        if run.name == "cost=2":
+            os.kill(os.getpid(), signal.SIGKILL)
+        trial.real_train = getattr(trial, "real_train", trial.train)
+        trial.train = (lambda *_: bytearray(1 << 60)) if run.name == "cost=3" else trial.real_train
+
+    before_each_run(monkeypatch, trouble)
+    lines = parse(call("sweep", "--jobs", jobs, *QUICK, "--grid", "cost=1,2,3,4", input=NEWS).stdout)
+    assert [line["status"] for line in lines] == ["ok", "failed", "failed", "ok"]
+    assert "killed" in lines[1]["error"] and "--max-features" in lines[1]["error"]
+    assert lines[2]["error"].startswith("out of memory") and "--max-features" in lines[2]["error"]
+
+
+def test_a_killed_worker_of_a_cluster_costs_one_run(monkeypatch):
+    import dask
+    from distributed import LocalCluster
+
+    before_each_run(monkeypatch, lambda run: run.name == "cost=2" and os.kill(os.getpid(), signal.SIGKILL))
+    with (
+        dask.config.set({"distributed.scheduler.allowed-failures": 0}),
+        LocalCluster(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster,
+    ):
+        lines = sweep("--cluster", cluster.scheduler_address, *QUICK, "--grid", "cost=1,2,3")
+    assert [line["status"] for line in lines] == ["ok", "failed", "ok"]
+
+
+@pytest.mark.parametrize("has_gpu", [True, False])
+def test_runs_on_a_gpu_take_turns_in_the_one_process_that_sees_it(monkeypatch, has_gpu):
+    def pretend(run, *_):
+        figures = {"status": "diverged", "error": "", "pid": os.getpid()}
+        return workers.Outcome(run, figures | {"hidden": os.environ.get("CUDA_VISIBLE_DEVICES") == "-1"})
+
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    monkeypatch.setattr(workers, "has_gpu", lambda: has_gpu)
+    monkeypatch.setattr(workers, "attempt", pretend)
+    grid = ["-m", "mlp", "--grid", "seed=1,2,3"]
+    lines = parse(call("sweep", "--jobs", 2, *grid, input=TEST).stdout)
+    assert len({line["pid"] for line in lines}) == (1 if has_gpu else 2)
+    if has_gpu:
+        lines = parse(call("sweep", "--jobs", 2, *grid, "--grid", "device=cpu,auto,gpu", input=TEST).stdout)
+        on_gpu = {(line["pid"], line["hidden"]) for line in lines if line["settings"]["device"] != "cpu"}
+        assert [hidden for _, hidden in on_gpu] == [False] and lines[0]["hidden"]
+
+
+def test_a_run_on_the_cpu_leaves_the_gpu_to_the_next_and_its_notes_are_shown_once(monkeypatch):
+    def check(run):
+        assert "CUDA_VISIBLE_DEVICES" not in os.environ
+
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    before_each_run(monkeypatch, check)
+    options = ["-m", "mlp", "--epochs", 1, "--validation-size", 0.2, "--device", "cpu", "--grid", "seed=1,2"]
+    assert call("sweep", "--jobs", 1, *QUICK, *options, input=NEWS).stderr.count(b"training mlp on the CPU") == 1
+
+
+def test_at_the_deadline_a_fit_is_abandoned_even_off_the_main_thread(monkeypatch):
+    before_each_run(monkeypatch, lambda run: run.name == "cost=2" and time.sleep(TIMEOUT))
+    submit = workers.Process.submit
+
+    def submit_and_let_time_pass(process, threads, function, run, *rest):
+        if run.name == "cost=2":
+            monkeypatch.setattr(workers, "GRACE", -2 * TIMEOUT)
+        return submit(process, threads, function, run, *rest)
+
+    monkeypatch.setattr(workers.Process, "submit", submit_and_let_time_pass)
+    with ThreadPoolExecutor(1) as thread:
+        lines = thread.submit(sweep, *QUICK, "--grid", "cost=1,2,3", "--max-time", TIMEOUT).result()
+    assert [line["name"] for line in lines] == ["cost=1"]
+
+
+def test_at_the_deadline_the_making_of_features_is_abandoned(monkeypatch):
+    never = threading.Event()
+    monkeypatch.setattr(material.Material, "prepare", lambda *_: never.wait(TIMEOUT))
+    monkeypatch.setattr(workers, "GRACE", -2 * TIMEOUT)
+    assert_fails(call("sweep", "--max-time", TIMEOUT, input=TEST, check=False), 1, "--max-time")
+    never.set()

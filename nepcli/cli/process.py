@@ -5,7 +5,6 @@ import io
 import os
 import signal
 import sys
-import threading
 from contextlib import suppress
 from types import FrameType
 from typing import NoReturn
@@ -13,6 +12,8 @@ from typing import NoReturn
 from nepcli.cli.group import nep
 from nepcli.cli.tuning import tune
 from nepcli.errors import Stopped
+from nepcli.interrupts import Insistent
+from nepcli.models.neural.backend import claim_process
 
 _received: list[int] = []
 
@@ -22,6 +23,7 @@ def run() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     tune()
+    claim_process()
     status = [1]
     atexit.register(lambda: _leave(status[0]))  # registered first, so it runs last
     endings = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -49,15 +51,8 @@ def _stop(number: int, frame: FrameType | None) -> None:
     signal.signal(number, signal.SIG_DFL)  # a second one ends the clean-up too
     _received.append(number)
     sys.excepthook = lambda *_: None  # compiled modules print what interrupts their import
-    sys.unraisablehook = _stop_again
-    raise Stopped(number)
-
-
-def _stop_again(ignored: "sys.UnraisableHookArgs") -> None:
-    """Python drops an exception that is raised in a destructor, and the command would run on."""
-    if isinstance(stop := ignored.exc_value, Stopped):
-        signal.signal(stop.signal, _stop)
-        threading.Timer(0.01, os.kill, (os.getpid(), stop.signal)).start()
+    sys.unraisablehook = lambda _: None  # and Python prints what interrupts a destructor
+    raise Insistent(number, _stop)
 
 
 def _die_by(number: int) -> NoReturn:

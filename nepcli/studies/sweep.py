@@ -6,7 +6,7 @@ import math
 import os
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -19,8 +19,8 @@ from nepcli.streams import jsonl
 from nepcli.studies.journal import Journal
 from nepcli.studies.material import Material
 from nepcli.studies.runs import Preparation, Run
-from nepcli.studies.trial import Outcome, Terms
-from nepcli.studies.workers import Workers, abandoned_after
+from nepcli.studies.trial import Outcome, Terms, failure
+from nepcli.studies.workers import TimeIsUp, Workers, in_time, open_workers
 
 log = logging.getLogger(__name__)
 
@@ -48,6 +48,7 @@ class Sweep:
         self._written = 0
         self._entries: dict[int, Entry] = {}  # of the runs that succeeded, by their place in the plan
         self._models: dict[Run, bytes] = {}  # of those that may yet win
+        self._notes: set[str] = set()  # those of the runs, each of which is shown once
         self._terms = self._set_terms()
 
     def _set_terms(self) -> Terms:
@@ -83,12 +84,10 @@ class Sweep:
         for run in runs:
             if run not in self._lines:
                 groups.setdefault(run.preparation, []).append(run)
-        with ExitStack() as stack:
-            workers = Workers(stack, self._plan.cluster)
-            with abandoned_after(self._plan.deadline):
-                for preparation, group in groups.items():
-                    if time.time() < self._plan.deadline:
-                        self._run_group(preparation, group, workers)
+        with open_workers(self._plan.cluster, self._terms) as workers, suppress(TimeIsUp):
+            for preparation, group in groups.items():
+                if time.time() < self._plan.deadline:
+                    self._run_group(preparation, group, workers)
         self._flush(skipping=True)
         finished = sum("cut_short" not in line for line in self._lines.values())
         if finished < len(runs):
@@ -140,18 +139,21 @@ class Sweep:
 
     def _run_group(self, preparation: Preparation, runs: list[Run], workers: Workers) -> None:
         try:
-            data, test = self._material.prepare(preparation)
+            data, test = in_time(lambda: self._material.prepare(preparation), self._plan.deadline)
         except UsageError:
             raise
-        except NepError as error:
+        except (NepError, MemoryError) as error:
             for run in runs:
-                self._record(Outcome(run, {"status": "failed", "error": str(error), "seconds": 0, "peak_mb": 0}))
+                self._record(Outcome(run, failure(error)))
             return
-        with closing(workers.attempt_all(runs, data, test, self._terms)) as outcomes:
-            for outcome in filter(None, outcomes):
-                self._record(outcome)
+        for outcome in workers.attempt_all(runs, data, test):
+            self._record(outcome)
 
     def _record(self, outcome: Outcome) -> None:
+        for note in outcome.notes:
+            if note not in self._notes:
+                self._notes.add(note)
+                log.info(note)
         run = self._plan.runs[self._places[outcome.run]]
         line = self._enter(run, {"name": run.name, "key": self._key(run), "settings": run.settings} | outcome.figures)
         may_win = self._may_win()

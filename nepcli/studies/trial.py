@@ -2,13 +2,16 @@
 
 import gc
 import io
+import logging
 import re
 import resource
 import sys
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +35,7 @@ from nepcli.streams.sources import Source
 from nepcli.studies.runs import Run
 
 TRAINING_SAMPLE = 5_000  # rows on which the training score is taken
+OUT_OF_MEMORY = "out of memory. Use less data, or lower --max-features or --jobs."
 
 # Keras's seeds and the count of peak memory belong to the whole process, and a cluster's worker may have threads.
 _ONE_AT_A_TIME = threading.Lock()
@@ -53,6 +57,14 @@ class Outcome:
     run: Run
     figures: dict[str, Any]
     model: bytes | None = None
+    notes: tuple[str, ...] = ()  # what the run logged, for the sweep's own process to show
+
+
+def failure(error: NepError | MemoryError, seconds: float = 0) -> dict[str, Any]:
+    """The figures of a run that gave no model."""
+    status = "diverged" if isinstance(error, Diverged) else "failed"
+    reason = str(error) if isinstance(error, NepError) else OUT_OF_MEMORY
+    return {"status": status, "error": reason, "seconds": seconds, "peak_mb": 0}
 
 
 def pack(thing: Vectors | Classifier) -> bytes:
@@ -67,26 +79,35 @@ def _unpack(data: Array) -> Vectors:
 
 def attempt(run: Run, data: Array, test: Array | None, terms: Terms, threads: int) -> Outcome | None:
     """None if the time was up before it began. The vectors come as arrays of their files' bytes,
-    which joblib and Dask know how to send once."""
-    with _ONE_AT_A_TIME, parallel.limited_to(threads):
+    which are quick to send to another process."""
+    with _ONE_AT_A_TIME, parallel.limited_to(threads), _collected_notes() as notes:
         if time.time() >= terms.deadline:
             return None
         gc.collect()
         with suppress(OSError):
             Path("/proc/self/clear_refs").write_text("5")  # Linux's way to reset the peak
-        vectors = _unpack(data)
         started = time.monotonic()
         watch = Watch(deadline=started + terms.deadline - time.time())
         try:
+            vectors = _unpack(data)
             classifier = train(vectors, run.train, watch, terms.folds)
             cut_short = {"cut_short": True} if time.time() > terms.deadline and classifier.members[-1].history else {}
             figures = {"status": "ok", **_score(classifier, vectors, test, terms), **cut_short}
             model = pack(classifier) if terms.keeps_model else None
         except (NepError, MemoryError) as error:
-            status = "diverged" if isinstance(error, Diverged) else "failed"
-            figures = {"status": status, "error": str(error) or "out of memory", "seconds": time.monotonic() - started}
-            model = None
-        return Outcome(run, figures | {"peak_mb": _peak_megabytes()}, model)
+            figures, model = failure(error, time.monotonic() - started), None
+        said = tuple(note.getMessage() for note in notes)
+        return Outcome(run, figures | {"peak_mb": _peak_megabytes()}, model, said)
+
+
+@contextmanager
+def _collected_notes() -> Iterator[list[logging.LogRecord]]:
+    log, handler = logging.getLogger("nepcli"), BufferingHandler(sys.maxsize)
+    log.addHandler(handler)
+    try:
+        yield handler.buffer
+    finally:
+        log.removeHandler(handler)
 
 
 def _score(classifier: Classifier, vectors: Vectors, test: Array | None, terms: Terms) -> dict[str, Any]:

@@ -1,83 +1,186 @@
-"""Starting Keras, quietly, on the right device."""
+"""Starting Keras, and running nep's networks in it without disturbing a program that also uses it."""
 
+import importlib
+import json
 import os
+import random
 import sys
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
 
 from nepcli import parallel
+from nepcli.environment import variables
 from nepcli.errors import NepError
+from nepcli.models.neural import devices
+from nepcli.models.neural.devices import Device
 
 BACKENDS = ("tensorflow", "jax", "torch")
+THREAD_VARIABLES = ("TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS", "OMP_NUM_THREADS")
+# The networks are written for these settings, which are also Keras's defaults.
+KERAS_SETTINGS = {"floatx": "float32", "epsilon": 1e-7, "image_data_format": "channels_last"}
 
 
-@dataclass(frozen=True)
-class Device:
-    backend: str
-    gpu: str | None  # its name
-    fast_bfloat16: bool = False
+@dataclass
+class _Process:
+    is_ours: bool = False
+    keeps_gpu: bool = True
 
-    def __str__(self) -> str:
-        return f"{f'the GPU ({self.gpu})' if self.gpu else 'the CPU'}, with {self.backend}"
+
+_process = _Process()
+_starting, _seeding = threading.Lock(), threading.Lock()
+
+
+def claim_process(keeps_gpu: bool = False) -> None:
+    """Say that only nep runs in this process. Keras then starts sooner and in silence, but is unfit for other uses.
+
+    If the first network asks for the CPU, the GPU is hidden and no memory is taken on it. A process whose
+    later networks may ask for another device must prevent that with `keeps_gpu`.
+    """
+    _process.is_ours, _process.keeps_gpu = True, keeps_gpu
+
+
+def start(wanted: str) -> Device:
+    """Import Keras, and choose a device: auto, cpu or gpu. This must come before nep's modules import Keras."""
+    with _starting:
+        if wanted == "cpu" and not _process.keeps_gpu and "keras" not in sys.modules:
+            os.environ |= devices.NO_GPU
+        backend = _import_keras()
+        return Device(backend, None) if wanted == "cpu" else devices.choose(_find_gpu(backend), wanted)
 
 
 @cache
-def start(wanted: str) -> Device:
-    """Import Keras. This must come before any other module imports it."""
-    backend = os.environ["KERAS_BACKEND"] = os.environ.get("KERAS_BACKEND") or "tensorflow"
+def _find_gpu(backend: str) -> Device:
+    with _keras_settings.applied(), _stderr_silenced() if _process.is_ours else nullcontext():
+        return devices.find_gpu(backend)
+
+
+@contextmanager
+def running_on(device: Device) -> Iterator[None]:
+    """Build, train and score a network inside this block. It holds for the calling thread."""
+    import keras
+
+    with _keras_settings.applied(), nullcontext() if device.gpu else keras.device("cpu:0"):
+        yield
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Make the layers that are built in this block start from the same weights every time.
+
+    Each layer draws its own seed from Python's `random`, which all threads share, so they take turns.
+    `keras.utils.set_random_seed` would also overwrite the caller's seeds in NumPy and in the backend.
+    """
+    with _seeding:
+        state = random.getstate()
+        random.seed(seed)
+        try:
+            yield
+        finally:
+            random.setstate(state)
+
+
+class _KerasSettings:
+    """Keras keeps these for the whole process, so the caller's come back when the last thread has finished."""
+
+    def __init__(self) -> None:
+        self._lock, self._threads, self._undo = threading.Lock(), 0, ExitStack()
+
+    @contextmanager
+    def applied(self) -> Iterator[None]:
+        from keras import config
+
+        policy = config.dtype_policy()  # each thread has its own, which floatx decides at its first use
+        with self._lock:
+            if not self._threads:
+                for name, value in KERAS_SETTINGS.items():
+                    change = getattr(config, f"set_{name}")
+                    self._undo.callback(change, getattr(config, name)())
+                    change(value)
+            self._threads += 1
+        try:
+            config.set_dtype_policy("float32")
+            yield
+        finally:
+            config.set_dtype_policy(policy)
+            with self._lock:
+                self._threads -= 1
+                if not self._threads:
+                    self._undo.close()
+
+
+_keras_settings = _KerasSettings()
+
+
+@cache
+def _import_keras() -> str:
+    """The name of the backend that Keras runs on."""
+    if keras := sys.modules.get("keras"):
+        return _supported(keras.backend.backend(), "Keras was already imported with the backend")
+    backend = _supported(os.environ.get("KERAS_BACKEND") or _default_backend(), "KERAS_BACKEND is")
+    if missing := [name for name in ("keras", backend) if not find_spec(name)]:
+        raise NepError(f"a network needs {' and '.join(missing)}, which this Python lacks. {_how_to_install(backend)}")
+    # GPU memory is taken as it is needed, since others may share the card.
+    defaults = {"TF_FORCE_GPU_ALLOW_GROWTH": "true", "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+    if _process.is_ours or parallel.jobs() < parallel.usable_cores():
+        defaults |= dict.fromkeys(THREAD_VARIABLES, str(parallel.jobs()))
+    for name, value in defaults.items():
+        os.environ.setdefault(name, value)  # these must stay, since a backend reads them at its first computation
+    try:
+        with variables({"KERAS_BACKEND": backend}), _for_nep_alone(backend) if _process.is_ours else nullcontext():
+            importlib.import_module("keras")
+    except (ImportError, ValueError) as error:
+        cause = " ".join(str(error).split())
+        raise NepError(
+            f"Keras cannot start its {backend} backend ({cause}). Check Keras's settings, or install both again."
+        ) from None
+    return backend
+
+
+def _supported(backend: str, origin: str) -> str:
     if backend not in BACKENDS:
-        raise NepError(f'KERAS_BACKEND is "{backend}". Set it to one of: {", ".join(BACKENDS)}.')
+        raise NepError(f'{origin} "{backend}". Set KERAS_BACKEND to one of: {", ".join(BACKENDS)}.')
+    return backend
+
+
+def _default_backend() -> str:
+    """The first that is installed. In another program, the one in keras.json comes first, since that program may
+    import Keras later, and a process can have only one backend."""
+    installed = [name for name in BACKENDS if find_spec(name)]
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        home = Path(os.environ.get("KERAS_HOME", "~/.keras")).expanduser()
+        if not _process.is_ours and (chosen := json.loads((home / "keras.json").read_bytes())["backend"]) in installed:
+            return str(chosen)
+    return installed[0] if installed else BACKENDS[0]
+
+
+def _how_to_install(backend: str) -> str:
+    if sys.platform == "darwin" and os.uname().machine == "x86_64":
+        return "On an Intel Mac, leave KERAS_BACKEND unset and run: pip install keras jax==0.4.38"
+    other = ". If pip finds no tensorflow for this Python, run: pip install keras jax" * (backend == "tensorflow")
+    return f"Run: pip install keras {backend}{other}"
+
+
+@contextmanager
+def _for_nep_alone(backend: str) -> Iterator[None]:
+    """Import Keras in silence, without the user's keras.json, and without libraries that take seconds to load."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    # Take GPU memory as it is needed, since others may share the card.
-    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
-    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    for threads in ("TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS", "OMP_NUM_THREADS"):
-        os.environ.setdefault(threads, str(parallel.jobs()))
     if backend != "tensorflow":  # Keras would load it all the same, noisily, to see whether a batch is its own
         sys.modules.setdefault("tensorflow", None)  # type: ignore[arg-type]
-    if wanted == "cpu":
-        os.environ |= {"CUDA_VISIBLE_DEVICES": "-1", "JAX_PLATFORMS": "cpu", "KERAS_TORCH_DEVICE": "cpu"}
+    unused = {"sklearn", "pandas", "matplotlib", "scipy.signal", "jax"} - {backend} - sys.modules.keys()
+    sys.modules.update(dict.fromkeys(unused))  # type: ignore[arg-type]
     try:
-        with _stderr_silenced(), _hidden({"sklearn", "pandas", "matplotlib", "scipy.signal", "jax"} - {backend}):
-            import keras  # noqa: F401
-
-            device = _find_device(backend)
-    except ImportError as error:
-        raise NepError(f"Keras cannot start its {backend} backend ({error}). Run: pip install {backend}") from None
-    if wanted == "gpu" and not device.gpu:
-        raise NepError(
-            f"--device gpu: {backend} finds no GPU. For an NVIDIA card, run pip install '.[gpu]' in nep's "
-            "source folder; otherwise use --device auto."
-        )
-    return device
-
-
-def _find_device(backend: str) -> Device:
+        with _stderr_silenced(), variables({"KERAS_HOME": os.devnull}):
+            yield
+    finally:
+        for name in unused:
+            del sys.modules[name]
     if backend == "tensorflow":
-        import tensorflow as tf
-
-        tf.get_logger().setLevel("ERROR")
-        for gpu in tf.config.list_physical_devices("GPU"):
-            details = tf.config.experimental.get_device_details(gpu)
-            return Device(
-                backend, details.get("device_name", gpu.name), details.get("compute_capability", (0,))[0] >= 8
-            )
-    elif backend == "jax":
-        import jax
-
-        if (first := jax.devices()[0]).platform != "cpu":
-            return Device(backend, first.device_kind)
-    else:
-        import torch
-
-        if os.environ.get("KERAS_TORCH_DEVICE") != "cpu":
-            if torch.backends.mps.is_available():
-                return Device(backend, "Apple Metal")
-            if torch.cuda.is_available():
-                return Device(backend, torch.cuda.get_device_name())
-    return Device(backend, None)
+        sys.modules[backend].get_logger().setLevel("ERROR")
 
 
 @contextmanager
@@ -91,15 +194,3 @@ def _stderr_silenced() -> Iterator[None]:
     finally:
         os.dup2(saved, 2)
         os.close(saved)
-
-
-@contextmanager
-def _hidden(modules: set[str]) -> Iterator[None]:
-    """Keras imports these if it can, for features that nep never uses, and they take seconds."""
-    absent = modules - sys.modules.keys()
-    sys.modules.update(dict.fromkeys(absent))  # type: ignore[arg-type]
-    try:
-        yield
-    finally:
-        for name in absent:
-            del sys.modules[name]

@@ -10,9 +10,10 @@ from nepcli.arrays import Array, halved
 from nepcli.errors import NepError, UsageError
 from nepcli.features.featurizer import Featurizer, Inputs
 from nepcli.models.estimator import Fitted, Task
-from nepcli.models.neural import backend, mlp
+from nepcli.models.neural import backend, devices, memory, mlp
 from nepcli.models.neural.batches import Batcher, empty_batch
 from nepcli.models.neural.defaults import resolve
+from nepcli.models.neural.devices import Device
 from nepcli.models.settings import TrainSettings
 from nepcli.streams import limits
 from nepcli.streams.archives import Arrays, expect
@@ -30,14 +31,17 @@ LARGEST_HALF = 6e4
 class NeuralModel:
     settings: TrainSettings
     weights: dict[str, Array]
-    network: "Network | None"  # an MLP needs none
+    network: "Network | None" = None  # an MLP needs none
+    device: Device | None = None  # where that network's weights are
 
     def scores(self, inputs: Inputs) -> Array:
-        if self.network is None:
-            return mlp.forward(self.weights, self.settings, inputs)
-        from nepcli.models.neural.network import STEADY_SHAPES
+        with memory.predicting(self.device):
+            if self.network is None or self.device is None:
+                return mlp.forward(self.weights, self.settings, inputs)
+            from nepcli.models.neural.network import STEADY_SHAPES
 
-        return self.network.score(Batcher(inputs, self.settings, STEADY_SHAPES), np.arange(len(inputs)))
+            with backend.running_on(self.device):
+                return self.network.score(Batcher(inputs, self.settings, STEADY_SHAPES), np.arange(len(inputs)))
 
     def arrays(self) -> dict[str, Array]:
         return self.weights | {TABLE: self.weights[TABLE].astype(np.float16)}
@@ -48,8 +52,11 @@ def fit(task: Task) -> Fitted:
     if task.kind != "mlp" and not featurizer.vocabulary.pieces:
         raise UsageError(f"-m {task.kind} reads words, so --features needs word, prefix or char.")
     device = backend.start(task.settings.device or "auto")
-    import keras
+    with memory.training(task.kind, device), backend.running_on(device), backend.seeded(task.seed):
+        return _train(task, device)
 
+
+def _train(task: Task, device: Device) -> Fitted:
     from nepcli.models.neural.initial import initial_table, read_pretrained
     from nepcli.models.neural.network import Network
     from nepcli.models.neural.training import Trainer, diverged
@@ -57,16 +64,19 @@ def fit(task: Task) -> Fitted:
     path = task.settings.embeddings
     pretrained = read_pretrained(path, task.inputs, bool(task.settings.plain)) if path else None
     settings = resolve(task, device.gpu is not None, None if pretrained is None else pretrained.shape[1])
-    if len(featurizer.vocabulary) * (settings.embedding_dim or (settings.hidden or (0,))[0]) > limits.WEIGHTS:
+    if (
+        len(task.inputs.featurizer.vocabulary) * (settings.embedding_dim or (settings.hidden or (0,))[0])
+        > limits.WEIGHTS
+    ):
         raise NepError("the first layer would be too large. Lower --max-features, --hidden or --embedding-dim.")
     task = replace(task, settings=settings)
     log.info(f"training {task.kind} on {device}")
     _note_cut(task)
 
-    keras.utils.set_random_seed(task.seed)
     table = initial_table(task, pretrained)
     shape = (task.inputs.columns.shape[1], task.targets.shape[1])
     network = Network(task.kind, settings, table, *shape, mixed=device.fast_bfloat16)
+    devices.adapt(network, device)
     trainer = Trainer(network, task)
     trainer.run()
 
@@ -77,7 +87,8 @@ def fit(task: Task) -> Fitted:
     network.table.vectors.assign(weights[TABLE])
     # The file must not name a path on this machine, or tie the model to a device.
     settings = replace(settings, device=None, embeddings=settings.embeddings and settings.embeddings.rpartition("/")[2])
-    return Fitted(NeuralModel(settings, weights, None if task.kind == "mlp" else network), trainer.history)
+    model = NeuralModel(settings, weights) if task.kind == "mlp" else NeuralModel(settings, weights, network, device)
+    return Fitted(model, trainer.history)
 
 
 def _note_cut(task: Task) -> None:
@@ -94,18 +105,22 @@ def load(kind: str, settings: TrainSettings, arrays: Arrays, featurizer: Featuri
     expect(settings.hidden and settings.dropout is not None, "its settings are incomplete")
     if kind == "mlp":
         shapes = mlp.shapes(settings, terms, columns, labels)
-        return NeuralModel(settings, {name: arrays.floats(name, *shape) for name, shape in shapes.items()}, None)
+        with memory.predicting(None):
+            return NeuralModel(settings, {name: arrays.floats(name, *shape) for name, shape in shapes.items()})
 
     expect(settings.embedding_dim and settings.max_length and settings.pool, "its settings are incomplete")
-    table = arrays.floats(TABLE, max(terms, 1), settings.embedding_dim)
-    backend.start("auto")
+    with memory.predicting(None):
+        table = arrays.floats(TABLE, max(terms, 1), settings.embedding_dim)
+    device = backend.start(devices.wanted_for_loading())
     from nepcli.models.neural.network import Network
 
-    network = Network(kind, settings, table, columns, labels)
-    network(empty_batch(columns))
-    weights = {TABLE: table}
-    for name, weight in network.named_weights().items():
-        if name != TABLE:
-            weights[name] = arrays.floats(name, *weight.shape)
-            weight.assign(weights[name])
-    return NeuralModel(settings, weights, network)
+    with memory.predicting(device), backend.running_on(device):
+        network = Network(kind, settings, table, columns, labels)
+        devices.adapt(network, device)
+        network(empty_batch(columns))
+        weights = {TABLE: table}
+        for name, weight in network.named_weights().items():
+            if name != TABLE:
+                weights[name] = arrays.floats(name, *weight.shape)
+                weight.assign(weights[name])
+    return NeuralModel(settings, weights, network, device)

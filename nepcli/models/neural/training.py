@@ -2,7 +2,6 @@
 
 import logging
 import math
-import signal
 import time
 from collections.abc import Callable
 from typing import Any
@@ -11,7 +10,8 @@ import keras
 import numpy as np
 
 from nepcli.arrays import Array
-from nepcli.errors import Diverged, Stopped
+from nepcli.errors import Diverged
+from nepcli.interrupts import CtrlC
 from nepcli.models.estimator import Progress, Task
 from nepcli.models.neural.batches import Batch, Batcher
 from nepcli.models.neural.network import STEADY_SHAPES, Network, compiled
@@ -32,6 +32,7 @@ class Trainer:
         self._epochs, self._batch_size = task.settings.epochs or 1, task.settings.batch_size or 1
         self._steps = self._epochs * math.ceil(len(task.rows) / self._batch_size)
         self._steps_done = 0
+        self._ctrl_c = CtrlC()
         self._row_weights = np.ones(len(task.targets), np.float32)
         if not task.multilabel and task.settings.plain:  # with several labels, thresholds look after rare ones
             self._row_weights = task.class_weights()[task.targets.argmax(1)]
@@ -79,7 +80,8 @@ class Trainer:
         chooses = self._task.chooses_epoch and not self._settings.plain
         chooses &= len(self._task.validation) >= FEWEST_TO_CHOOSE_BY
         best_weights, best, lowest_loss, stale = None, (-math.inf, 0.0), math.inf, 0
-        try:
+        # JAX hands the weights over to each step, so a step that is cut short would lose them.
+        with self._ctrl_c.postponed(survives=lambda: watch.survives_interrupt and self._steps_done > 0):
             for epoch in range(1, self._epochs + 1):
                 figures = self._train_epoch(epoch) | self._validate(epoch)
                 self.history.append({"epoch": epoch, **figures, "seconds": time.monotonic() - self._started})
@@ -98,10 +100,7 @@ class Trainer:
                 if watch.expired and self._steps_done < self._steps:
                     log.info("stopped: the time is up")
                     break
-        except Stopped as stop:
-            if stop.signal != signal.SIGINT or not watch.survives_interrupt or not self._steps_done:
-                raise
-            watch.interrupted = True
+        watch.interrupted |= self._ctrl_c.survived
         if best_weights is not None:
             network.set_weights(best_weights)
 
@@ -113,6 +112,7 @@ class Trainer:
             logs = self._step(example)
             totals += [self._finite(float(logs["loss"]), epoch), float(logs["accuracy"])]
             figures = dict(zip(("loss", "accuracy"), (totals / number).tolist(), strict=True))
+            self._ctrl_c.check()
             self._steps_done += 1
             self._report(epoch, figures)
             if self._task.watch.expired:
