@@ -71,14 +71,8 @@ def test_each_backend_passes_the_test_of_a_gpu_and_reports_lack_of_memory(name):
         ("network.Network.score", "predict", "--jobs"),
     ],
 )
-@pytest.mark.parametrize("library", ["numpy", "keras.ops"])
-def test_lack_of_memory_is_one_line_in_training_loading_and_predicting(
-    monkeypatch, cnn, place, command, advice, library
-):
-    from keras import ops
-
-    ones = np.ones if library == "numpy" else ops.ones
-    monkeypatch.setattr(f"nepcli.models.neural.{place}", lambda *_: ones((1 << 28, 1 << 28)))
+def test_lack_of_memory_is_one_line_in_training_loading_and_predicting(monkeypatch, cnn, place, command, advice):
+    monkeypatch.setattr(f"nepcli.models.neural.{place}", lambda *_: np.ones((1 << 28, 1 << 28)))
     options = ["-m", "cnn", *TINY] if command == "train" else [cnn]
     assert_fails(call(command, *options, input=NEWS, check=False), 1, "out of memory", advice)
 

@@ -31,7 +31,7 @@ def counting(monkeypatch, owner, name, stop_after=None):
 
 
 def test_a_grid_gives_a_line_a_run_and_prepares_shared_data_once(monkeypatch, tmp_path):
-    prepared = counting(monkeypatch, material, "fit_transform")
+    prepared = counting(monkeypatch, material.Material, "prepare")
     grid = ["--grid", "model=linear,knn", "--grid", "neighbors=1,5", "--grid", "stem=false,true"]
     lines = sweep(*QUICK, *grid, "--test", SAMPLES / "test.jsonl", "--best-out", tmp_path / "best.npz")
     assert [line["name"] for line in lines][:3] == [

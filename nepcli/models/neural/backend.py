@@ -64,7 +64,8 @@ def running_on(device: Device) -> Iterator[None]:
     """Build, train and score a network inside this block. It holds for the calling thread."""
     import keras
 
-    with _keras_settings.applied(), nullcontext() if device.gpu else keras.device("cpu:0"):
+    # A GPU is each backend's own first choice. The name "cpu:0" would make PyTorch copy and detach every weight.
+    with _keras_settings.applied(), nullcontext() if device.gpu else keras.device("cpu"):
         yield
 
 
