@@ -7,7 +7,7 @@ import pytest
 from helpers import NEWS, TEST, assert_fails, call, chain, jsonl, parse
 from scipy.stats import binomtest
 
-from nepcli.studies import crossval
+from nepcli.pipeline import training_set
 
 RECORDS = parse(NEWS)
 QUICK = "crossval --features word,prefix"
@@ -46,9 +46,9 @@ def test_copies_never_leak_into_training(options):
 
 
 def test_the_vocabulary_is_learnt_without_the_held_out_rows(monkeypatch):
-    sizes, fit = [], crossval.fit_transform
+    sizes, fit = [], training_set.fit_transform
     monkeypatch.setattr(
-        crossval, "fit_transform", lambda corpus, settings: sizes.append(len(corpus)) or fit(corpus, settings)
+        training_set, "fit_transform", lambda corpus, settings: sizes.append(len(corpus)) or fit(corpus, settings)
     )
     chain(QUICK, input=NEWS)
     assert sizes == [192] * 5

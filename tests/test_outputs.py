@@ -179,7 +179,7 @@ def test_an_interrupted_model_is_as_private_as_its_path(monkeypatch):
 
     def interrupted(*args, real=training.train):
         classifier = real(*args)
-        args[3].interrupted = True
+        args[2].interrupted = True
         return classifier
 
     monkeypatch.setattr(training, "train", interrupted)

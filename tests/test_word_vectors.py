@@ -82,7 +82,8 @@ def test_frozen_vectors_are_held_and_carry_meaning_to_unlabelled_words(trained, 
     assert score(model, jsonl([{"text": "fine", "label": "good"}, {"text": "poor", "label": "bad"}]))["accuracy"] == 1
     assert str(tmp_path).encode() not in model.read_bytes()
     table = arrays_of(trained(records, *options, "--plain", "--epochs", 2).read_bytes())["members.0.table.vectors"]
-    assert table[0].tolist() == [1, 0] and np.count_nonzero(table.any(1)) == 4
+    terms = chain("info --vocab", input=model.read_bytes()).decode().splitlines()
+    assert table[terms.index("good")].tolist() == [1, 0] and np.count_nonzero(table.any(1)) == 4
 
 
 def test_a_network_starts_from_what_embed_wrote(trained, tmp_path):

@@ -52,7 +52,7 @@ def command(paths: tuple[str, ...], output: str | None, skip_bad: bool, **option
     with Guard() as guard:
         sink = guard.open(output, "jsonl", failure="anywhere")
         best_sink = guard.open(best_out, "npz") if best_out else None
-        from nepcli.pipeline.training import is_small
+        from nepcli.pipeline.validation import is_small
         from nepcli.streams.records import write_records
         from nepcli.studies import runs as planning
         from nepcli.studies.journal import Journal

@@ -1,7 +1,7 @@
 """The corpus: everything that training needs from the records, unpruned and uncut."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -50,7 +50,12 @@ class Corpus:
     def take(self, rows: Array) -> "Corpus":
         columns = {name: cells.take(rows) for name, cells in self.columns.items()}
         tokens = self.tokens.take(rows).trimmed()
-        return Corpus(self.recipe, tokens, self.labels.take(rows), self.ids.take(rows), columns)
+        if len(self.ids) < len(self):  # it was read for prediction, without labels or ids
+            return replace(self, tokens=tokens, columns=columns)
+        return replace(self, tokens=tokens, labels=self.labels.take(rows), ids=self.ids.take(rows), columns=columns)
+
+    def with_tokens(self, tokens: Tokens) -> "Corpus":
+        return replace(self, tokens=tokens)
 
     def stubs(self) -> list[Record]:
         """Records with the little that a corpus keeps of them: `id` and `label`."""

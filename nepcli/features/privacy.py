@@ -1,9 +1,12 @@
 """Keeps a model from giving away a sentence, a number or an address that one training text had."""
 
+from dataclasses import replace
+from functools import cache
+
 import numpy as np
 import pyarrow.compute as pc
 
-from nepcli.arrays import Array, Sparse, Strings, owners, to_numpy
+from nepcli.arrays import Array, Sparse, Strings, keep_columns, owners, to_numpy
 from nepcli.features.featurizer import Inputs
 from nepcli.text.tokens import Tokens
 
@@ -13,13 +16,13 @@ _ADDRESS_JOINERS = r"^(?:[-._+/@:=?&%]|\pN.*)$"
 _PRIVATE_WORD = r"\pN|.[@./ ]."
 
 
-def publishable(inputs: Inputs, copies: Array) -> Inputs:
+def publishable(inputs: Inputs) -> Inputs:
     """The inputs without the bigrams, numbers and addresses that only one text has. Their matrix is reused.
 
-    `copies` numbers the texts, since a text that was saved twice is no less private.
+    A text and its near-copies count as one, since a text that was saved twice is no less private.
     """
     vocabulary = inputs.featurizer.vocabulary
-    lone = _in_one_text(inputs.bag, copies)
+    lone = _in_one_text(inputs.bag, inputs.corpus.copies)
     private = np.zeros(len(vocabulary), bool)
     private[vocabulary.span("bigram")] = True
     for group, terms in vocabulary.pieces.items():
@@ -29,7 +32,20 @@ def publishable(inputs: Inputs, copies: Array) -> Inputs:
     rows = np.flatnonzero(inputs.bag @ (lone & ~private).astype(np.float32))
     if len(rows):
         private[vocabulary.terms_of_words(_private_words(inputs.words.tokens.take(rows).trimmed())).indices] = True
-    return inputs.with_terms(~(lone & private))
+    return _with_terms(inputs, ~(lone & private))
+
+
+def _with_terms(inputs: Inputs, wanted: Array) -> Inputs:
+    """As if the featurizer had learnt only the wanted terms."""
+    view, words = inputs.featurizer.terms, inputs.words
+    vocabulary, kept = view.vocabulary.keep(wanted)
+    if np.array_equal(kept, np.arange(len(wanted))):
+        return inputs
+    made = {
+        "terms": keep_columns(inputs.bag, kept, rescales=view.settings.weighting == "tfidf"),
+        "sequences": replace(words, find_terms=cache(lambda: words.terms[:, kept])),
+    }
+    return inputs.with_view("terms", replace(view, vocabulary=vocabulary, idf=view.idf[kept]), made)
 
 
 def _matches(values: Strings, pattern: str) -> Array:

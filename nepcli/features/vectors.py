@@ -11,8 +11,9 @@ from nepcli.features.corpus import Corpus, CorpusBuilder
 from nepcli.features.featurizer import Featurizer, Inputs, fit_transform
 from nepcli.features.labels import NO_LABEL, Labels, checked_names, label_text
 from nepcli.features.settings import FeatureSettings
+from nepcli.features.views import BASIC_VIEWS
 from nepcli.options import given, parse_settings, with_defaults
-from nepcli.streams.archives import Archive, Arrays, expect, prefixed, string_arrays, write_archive
+from nepcli.streams.archives import Archive, Arrays, expect, string_arrays, write_archive
 from nepcli.streams.records import RecordReader
 from nepcli.streams.sinks import Sink
 from nepcli.streams.sources import Source
@@ -36,6 +37,8 @@ class Vectors:
     @classmethod
     def like(cls, featurizer: Featurizer, owner: str, reader: RecordReader) -> "Vectors":
         corpus = featurizer.builder(owner, labelled=True).read(reader)
+        views = {name: featurizer.views[name] for name in BASIC_VIEWS}  # without what only a model needs
+        featurizer = replace(featurizer, views=views | {"terms": replace(featurizer.terms, knowledge=None)})
         asked = replace(featurizer.settings, columns=tuple(corpus.columns) or None)
         return cls(corpus, asked, featurizer.transform(corpus))
 
@@ -64,7 +67,8 @@ class Vectors:
 
     def save(self, sink: Sink) -> None:
         corpus, matrix, featurizer = self.corpus, self.inputs.matrix, self.inputs.featurizer
-        arrays = {
+        features, arrays = featurizer.save()
+        arrays |= {
             "format": np.array(b"csr"),
             "shape": np.array(matrix.shape),
             "data": matrix.data,
@@ -78,7 +82,6 @@ class Vectors:
             "hashes": corpus.hashes,
             **string_arrays("words", corpus.tokens.words),
             **string_arrays("ids", corpus.ids),
-            **prefixed("features", featurizer.arrays()),
         }
         for number, cells in enumerate(corpus.columns.values()):
             arrays |= string_arrays(f"columns.{number}", cells)
@@ -89,13 +92,13 @@ class Vectors:
             "fields": list(corpus.columns),
             "asked": given(self.asked),
         }
-        write_archive(sink, "vectors", featurizer.describe() | description, arrays)
+        write_archive(sink, "vectors", features | description, arrays)
 
     @classmethod
     def load(cls, archive: Archive) -> "Vectors":
         with archive.checking():
             arrays, description = archive.arrays, archive.description
-            featurizer = Featurizer.load(description, arrays.under("features"))
+            featurizer = Featurizer.load(description, arrays)
             words = arrays.strings("words")
             ids = arrays.indices("tokens", len(words), None)
             tokens = Tokens(words, ids, arrays.offsets("offsets", len(ids)))
@@ -117,7 +120,8 @@ class Vectors:
             matrix = load_matrix(arrays, rows, featurizer.width)
             expect((matrix.indices[matrix.data < 0] >= len(featurizer.vocabulary)).all(), "a term's weight is negative")
             asked = parse_settings(FeatureSettings, description["asked"])
-            return cls(corpus, asked, featurizer.inputs_from(corpus, matrix))
+            bag = matrix[:, : len(featurizer.vocabulary)] if featurizer.columns else matrix
+            return cls(corpus, asked, Inputs(featurizer, rows, lambda: corpus, {"terms": bag}))
 
 
 def load_matrix(arrays: Arrays, rows: int, width: int) -> Sparse:
@@ -131,4 +135,4 @@ def load_featurizer(source: Source) -> Featurizer:
     """From vectors or a model, without reading the rest."""
     archive = Archive(source, "vectors", "model")
     with archive.checking():
-        return Featurizer.load(archive.description, archive.arrays.under("features"))
+        return Featurizer.load(archive.description, archive.arrays)

@@ -20,7 +20,7 @@ NEVER = -20.0  # the logit of a label that no training row has
 def fit(task: Task) -> Fitted:
     check_size(task.inputs.featurizer.width, task.targets.shape[1], "terms", "Lower --max-features.")
     if task.kind == "nb":
-        weights, bias = _bayes(task, task.targets[task.rows])
+        weights, bias = _bayes(task, task.supervision.targets[task.rows] * task.supervision.weights[task.rows, None])
         return Fitted(LinearModel(task.settings, halved(weights), bias.astype(np.float32)), [])
     cost = 0.5 if task.kind == "svm" or task.inputs.featurizer.columns else 20.0
     settings = with_defaults(task.settings, cost=cost, class_weight="soft")
@@ -35,6 +35,7 @@ def fit(task: Task) -> Fitted:
     if task.inputs.featurizer.settings.weighting == "count":  # rows differ in length, so no one offset suits them
         problem = replace(problem, offset=0, intercept=1)
     costs = np.where(targets, task.class_weights(), 1) * settings.cost  # as in liblinear, "the rest" weighs 1
+    costs *= task.supervision.hard_weights[rows, None]
     weights, bias = one_against_rest(task, matrix, targets, costs, problem)
     return Fitted(LinearModel(settings, halved(weights * scale), bias * scale), [])
 

@@ -7,9 +7,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from nepcli.arrays import Array, Strings
+from nepcli.arrays import Array
 from nepcli.features.featurizer import Featurizer, Inputs
 from nepcli.models.settings import TrainSettings
+from nepcli.models.supervision import Supervision
 from nepcli.streams.archives import Arrays
 
 CLASS_WEIGHT_POWERS = {"none": 0.0, "soft": 0.7, "balanced": 1.0}
@@ -47,13 +48,20 @@ class Task:
     kind: str
     settings: TrainSettings
     inputs: Inputs
-    ids: Strings
-    targets: Array  # rows by labels, true where a row has the label
-    multilabel: bool
+    supervision: Supervision
     rows: Array  # those to learn from
     validation: Array  # those that may guide stopping, and nothing else
     watch: Watch
     chooses_epoch: bool = True  # otherwise the validation rows are only reported
+
+    @property
+    def targets(self) -> Array:
+        """Rows by labels, true where a row has the label."""
+        return self.supervision.hard_targets
+
+    @property
+    def multilabel(self) -> bool:
+        return self.supervision.multilabel
 
     @property
     def seed(self) -> int:

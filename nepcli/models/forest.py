@@ -75,6 +75,7 @@ def fit(task: Task) -> Fitted:
     settings = with_defaults(task.settings, trees=200, class_weight="soft" if sizes.max() > 3 * sizes.min() else "none")
     matrix, targets = task.inputs.matrix[task.rows], task.targets[task.rows]
     labels, row_weights = targets.argmax(1), task.class_weights(settings.class_weight or "")[targets.argmax(1)]
+    row_weights *= task.supervision.hard_weights[task.rows]
     terms = task.inputs.bag.shape[1]
     used = np.concatenate([_telling_terms(task.inputs.bag[task.rows], targets), np.arange(terms, matrix.shape[1])])
     # Among telling terms, trying four a split is more accurate than the usual root of their number, and four

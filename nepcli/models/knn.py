@@ -45,6 +45,7 @@ class Neighbors:
     labels: Array
     ids: Strings
     label_count: int
+    weights: Array  # how much each one's vote counts
 
     @cached_property
     def _index(self) -> tuple[Array, Array, Array, Sparse]:
@@ -82,6 +83,7 @@ class Neighbors:
                 weights = (weights > 0) + weights * 1e-4  # similarity only breaks ties
             else:
                 weights = weights**2 * (sizes.mean() / sizes)[self.labels[found]] ** SIZE_POWER
+            weights *= self.weights[found]
             votes = np.zeros((len(found), self.label_count))
             np.add.at(votes, (np.arange(len(found))[:, None], self.labels[found]), weights)
             shares.append(votes / np.maximum(votes.sum(1, keepdims=True), 1e-12))
@@ -124,6 +126,7 @@ class Neighbors:
             "indices": compact(self.documents.indices),
             "indptr": self.documents.indptr,
             "labels": self.labels,
+            "weights": self.weights,
             **string_arrays("ids", self.ids),
         }
 
@@ -159,11 +162,10 @@ def fit(task: Task) -> Fitted:
     # A neighbour without an id is named by its place in the training data, from 1.
     ids = [
         known or str(row + 1)
-        for known, row in zip(task.ids.take(task.rows).to_pylist(), task.rows.tolist(), strict=True)
+        for known, row in zip(task.inputs.corpus.ids.take(task.rows).to_pylist(), task.rows.tolist(), strict=True)
     ]
-    return Fitted(
-        Neighbors(settings, emphasis, documents, targets.argmax(1).astype(np.int32), strings(ids), targets.shape[1]), []
-    )
+    labels, weights = targets.argmax(1).astype(np.int32), task.supervision.hard_weights[task.rows]
+    return Fitted(Neighbors(settings, emphasis, documents, labels, strings(ids), targets.shape[1], weights), [])
 
 
 def load(kind: str, settings: TrainSettings, arrays: Arrays, featurizer: Featurizer, labels: int) -> Neighbors:
@@ -171,4 +173,7 @@ def load(kind: str, settings: TrainSettings, arrays: Arrays, featurizer: Featuri
     expect(len(known) and settings.neighbors, "it has no neighbours")
     documents = load_matrix(arrays, len(known), featurizer.width)
     ids = arrays.strings("ids", len(known))
-    return Neighbors(settings, arrays.floats("emphasis", len(featurizer.vocabulary)), documents, known, ids, labels)
+    weights = arrays.floats("weights", len(known)) if "weights" in arrays else np.ones(len(known), np.float32)
+    expect(weights.min() >= 0, "a neighbour's weight is negative")
+    emphasis = arrays.floats("emphasis", len(featurizer.vocabulary))
+    return Neighbors(settings, emphasis, documents, known, ids, labels, weights)

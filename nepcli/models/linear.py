@@ -7,8 +7,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from nepcli.arrays import Array, Sparse, blocks, halved, offsets_of, owners, scale_to_unit_rows
-from nepcli.features.featurizer import SHORT_DOCUMENT, Featurizer, Inputs
+from nepcli.features.featurizer import Featurizer, Inputs
 from nepcli.features.labels import check_size
+from nepcli.features.views.terms import SHORT_DOCUMENT
 from nepcli.models import solver
 from nepcli.models.estimator import Fitted, Task
 from nepcli.models.settings import TrainSettings
@@ -69,7 +70,7 @@ def fit(task: Task) -> Fitted:
     emphasis = term_emphasis(bag, targets)
     if has_articles and task.inputs.featurizer.settings.weighting == "tfidf":
         # An article has hundreds of rare terms, and at their full IDF they drown its telling common ones.
-        emphasis = halved(emphasis * task.inputs.featurizer.idf**-0.35)
+        emphasis = halved(emphasis * task.inputs.featurizer.terms.idf**-0.35)
     matrix = emphasise(bag, emphasis, columns)
 
     # Scores start from "no" as far as most labels are, which serves text nearly as well as an intercept, in
@@ -77,9 +78,10 @@ def fit(task: Task) -> Fitted:
     problem = solver.Problem(solver.squared_hinge, float(2 * targets.mean() - 1), intercept=0, tolerance=0.06)
     by_label = task.class_weights()
     costs = np.where(targets, by_label, 1) if task.multilabel else by_label[targets.argmax(1), None]
-    weights, bias = one_against_rest(task, matrix, targets, costs * settings.cost, problem)
+    row_weights = task.supervision.hard_weights[rows, None]
+    weights, bias = one_against_rest(task, matrix, targets, costs * settings.cost * row_weights, problem)
     if not columns.size and not task.multilabel:
-        _lean_on_bayes(weights, matrix, targets, mean_length)
+        _lean_on_bayes(weights, matrix, task.supervision.targets[rows] * row_weights, mean_length)
     weights *= LOGITS_PER_MARGIN
     return Fitted(LinearModel(settings, halved(weights), bias * LOGITS_PER_MARGIN, emphasis), [])
 
@@ -138,7 +140,10 @@ def _lean_on_bayes(weights: Array, matrix: Sparse, targets: Array, mean_length: 
 
 
 def bayes_ratios(matrix: Sparse, targets: Array, smoothing: float) -> Array:
-    """Terms by labels: the log of how much likelier each term is under each label than under the rest."""
+    """Terms by labels: the log of how much likelier each term is under each label than under the rest.
+
+    `targets` says how much each row counts for each label.
+    """
     sizes = np.maximum(targets.sum(0), 1)
     ratios: Array = matrix.T @ (targets * (sizes.mean() / sizes)).astype(np.float32)
     ratios += smoothing

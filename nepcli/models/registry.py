@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Kind:
     module: str
-    takes: tuple[str, ...]
+    takes: tuple[str, ...]  # the settings that it uses
+    reads: tuple[str, ...] = ("terms", "columns")  # the views that it reads
     multilabel: bool = True
     refits: bool = True  # cheap enough to be fitted again on every labelled row
     folds: bool = True  # and, on a small corpus, once a fold as well
@@ -30,7 +31,8 @@ class Kind:
 
 
 def _network(*takes: str) -> Kind:
-    return Kind("neural.family", (*_NETWORK, *takes), refits=False, folds=False)
+    reads = ("sequences" if takes else "terms", "columns")
+    return Kind("neural.family", (*_NETWORK, *takes), reads, refits=False, folds=False)
 
 
 _EVERY = ("model", "seed", "validation_size")
@@ -56,6 +58,10 @@ KINDS = {
     "transformer": _network(*_SEQUENCE),
 }
 DEFAULT_KIND = "linear"
+
+
+def views_of(kinds: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(name for kind in kinds for name in KINDS[kind].reads))
 
 
 def unused(kinds: Iterable[str], names: Iterable[str]) -> list[str]:

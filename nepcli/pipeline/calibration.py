@@ -82,6 +82,11 @@ class Calibration:
             blend = softmax(np.log(blend + TINY) * self.sharpness)
         return blend if self.by_label is None else softmax(np.log(blend + TINY) * self.by_label[0] + self.by_label[1])
 
+    def familiarity(self, scores: Sequence[Array]) -> Array:
+        """The best label's logit. Unlike a probability, it is low when no label fits at all."""
+        best: Array = np.einsum("m,mn->n", self.shares, self.logits(scores).max(2))
+        return best
+
     def arrays(self) -> dict[str, Array]:
         arrays = {"lines": self.lines, "shares": self.shares, "sharpness": np.array(self.sharpness, float)}
         return arrays if self.by_label is None else arrays | {"by_label": self.by_label}

@@ -1,7 +1,7 @@
 """The classifier, and the file that holds it."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Any
 
 import msgspec
 
@@ -12,12 +12,11 @@ from nepcli.evaluation.predictions import Predictions
 from nepcli.features.featurizer import Featurizer, Inputs
 from nepcli.features.labels import Label, checked_names
 from nepcli.models.estimator import Estimator
-from nepcli.models.registry import KINDS
+from nepcli.models.registry import KINDS, views_of
 from nepcli.models.settings import TrainSettings
 from nepcli.options import given, parse_settings
 from nepcli.pipeline.calibration import Calibration
 from nepcli.pipeline.decisions import Answers, Rule
-from nepcli.pipeline.familiarity import Knowledge, familiarity
 from nepcli.streams.archives import Archive, expect, prefixed, write_archive
 from nepcli.streams.sinks import Sink
 from nepcli.streams.sources import Source
@@ -46,13 +45,17 @@ class Classifier:
     members: list[Member]
     calibration: Calibration
     rule: Rule
-    knowledge: Knowledge
     training: Training
     validation: Predictions
 
     @property
     def kind(self) -> str:
         return "+".join(member.kind for member in self.members)
+
+    @property
+    def views(self) -> list[str]:
+        """The names of those that the members read."""
+        return views_of(member.kind for member in self.members)
 
     def __str__(self) -> str:
         training, validation = self.training, self.validation
@@ -70,8 +73,8 @@ class Classifier:
         if reject_rate and not len(self.validation):
             raise NepError("--reject-rate needs a model trained with validation rows, and this one had none.")
         scores = self.scores(inputs)
-        probabilities, familiar = self.calibration.probabilities(scores), familiarity(scores, self.calibration)
-        return self.rule.decide(probabilities, familiar, self.knowledge.trust(inputs), min_score, reject_rate)
+        probabilities, familiarity = self.calibration.probabilities(scores), self.calibration.familiarity(scores)
+        return self.rule.decide(probabilities, familiarity, inputs.trust(self.views), min_score, reject_rate)
 
     def save(self, sink: Sink) -> None:
         description = {
@@ -81,22 +84,21 @@ class Classifier:
                 {"kind": member.kind, "settings": given(member.estimator.settings), "history": member.history}
                 for member in self.members
             ],
-            "scripts": self.knowledge.scripts,
             "training": self.training,
         }
-        arrays = prefixed("features", self.featurizer.arrays()) | {"unlearnt": self.knowledge.unlearnt}
+        features, arrays = self.featurizer.save()
         for number, member in enumerate(self.members):
             arrays |= prefixed(f"members.{number}", member.estimator.arrays())
         arrays |= prefixed("calibration", self.calibration.arrays())
         arrays |= prefixed("rule", self.rule.arrays())
         arrays |= prefixed("validation", self.validation.arrays())
-        write_archive(sink, "model", self.featurizer.describe() | description, arrays)
+        write_archive(sink, "model", features | description, arrays)
 
     @classmethod
     def load(cls, archive: Archive) -> "Classifier":
         with archive.checking():
             arrays, description = archive.arrays, archive.description
-            featurizer = Featurizer.load(description, arrays.under("features"))
+            featurizer = Featurizer.load(description, arrays)
             labels, multilabel = checked_names(description["labels"]), bool(description["multilabel"])
             expect(labels and description["members"], "it has no labels, or no members")
 
@@ -107,7 +109,7 @@ class Classifier:
                 return Member(kind, estimator, msgspec.convert(saved["history"], list[dict[str, int | float]]))
 
             members = [member(number, saved) for number, saved in enumerate(description["members"])]
-            scripts = msgspec.convert(description["scripts"], dict[str, Annotated[float, msgspec.Meta(ge=0, le=1)]])
+            expect(featurizer.views.keys() >= set(views_of(member.kind for member in members)), "it lacks a view")
             validation = Predictions.load(arrays.under("validation"), labels, multilabel)
             return cls(
                 featurizer,
@@ -115,7 +117,6 @@ class Classifier:
                 members,
                 Calibration.load(arrays.under("calibration"), len(members), len(labels), multilabel),
                 Rule.load(arrays.under("rule"), len(labels), multilabel, len(validation) > 0),
-                Knowledge(scripts, arrays.indices("unlearnt", len(featurizer.vocabulary), None)),
                 msgspec.convert(description["training"], Training),
                 validation,
             )

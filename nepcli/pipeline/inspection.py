@@ -125,7 +125,7 @@ def _strongest_words(classifier: Classifier, model: LinearModel, count: int) -> 
     words: Strings = vocabulary.pieces[group] if group else vocabulary.pair_words
     if group == "char":
         words = pc.utf8_trim_whitespace(words.filter(pc.starts_with(words, " "))).unique()
-    scale = featurizer.term_weights * (1 if model.emphasis is None else model.emphasis)
+    scale = featurizer.terms.weights * (1 if model.emphasis is None else model.emphasis)
     weights = (
         model.weights if classifier.calibration.multilabel else model.weights - model.weights.mean(1, keepdims=True)
     )
@@ -133,7 +133,7 @@ def _strongest_words(classifier: Classifier, model: LinearModel, count: int) -> 
     scale_to_unit_rows(rows, scale)
     strength = rows @ weights[:terms] * to_numpy(pc.match_substring_regex(words, r"^\pL"))[:, None]
     if "word" in vocabulary.pieces:  # a word seen twice can share its prefix's weight, but it is no example
-        strength /= featurizer.term_weights[: len(words), None]
+        strength /= featurizer.terms.weights[: len(words), None]
     strength = np.vstack([strength, weights[terms:]])
     names = [*words.to_pylist(), *(name for column in featurizer.columns for name in column.names)]
     return {

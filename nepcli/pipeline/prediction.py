@@ -58,7 +58,7 @@ def _read_vectors(classifier: Classifier, reader: RecordReader) -> Iterator[tupl
             f"{reader.sources.first.name}: these vectors do not suit the model: they were made with "
             f"{'; '.join(differences)}. Send the records themselves, or use: nep vectorize --like MODEL"
         )
-    yield vectors.corpus.stubs(), wanted.transform(vectors.corpus) if differences else vectors.inputs
+    yield vectors.corpus.stubs(), wanted.transform(vectors.corpus, classifier.views)
 
 
 def _read_records(classifier: Classifier, reader: RecordReader) -> Iterator[tuple[list[Record], Inputs]]:
@@ -67,7 +67,9 @@ def _read_records(classifier: Classifier, reader: RecordReader) -> Iterator[tupl
     absent = None
     # Character n-grams make a batch's matrix some ten times as large.
     size = BATCH_BYTES // (10 if "char" in featurizer.vocabulary.pieces else 1)
-    for records, inputs in reader.process(builder.check, lambda b: (b, featurizer.transform(builder.build([b]))), size):
+    for records, inputs in reader.process(
+        builder.check, lambda b: (b, featurizer.transform(builder.build([b]), classifier.views)), size
+    ):
         unseen = [column.name for column in featurizer.columns] if absent is None else absent
         absent = [name for name in unseen if not any(name in record for record in records)]
         yield records, inputs
@@ -97,10 +99,10 @@ def _unstemmed(records: list[Record], inputs: Inputs) -> Tokens:
     if not recipe.tokenize.stem or not any(texts[0]):
         return tokens
     whole = analyse(texts, replace(recipe, tokenize=replace(recipe.tokenize, stem=False)))
-    if not len(featurizer.stop_words):
+    if not len(featurizer.terms.stop_words):
         return whole
     stems = analyse(texts, recipe)
-    return whole.keep(~stems.is_among(featurizer.stop_words.to_pylist())[stems.ids])
+    return whole.keep(~stems.is_among(featurizer.terms.stop_words.to_pylist())[stems.ids])
 
 
 def answer_fields(answers: Answers, classifier: Classifier, request: Request) -> dict[str, list[Any]]:
@@ -179,7 +181,7 @@ def _is_unseen(label: Any, known: set[str]) -> bool:
 
 
 def _differences(found: Featurizer, wanted: Featurizer) -> list[str]:
-    ours, theirs = wanted.arrays(), found.arrays()
+    ours, theirs = wanted.terms.arrays(), found.terms.arrays()
     differences = [
         f"{flag(setting)} {spell(value)}, not {spell(getattr(wanted.settings, setting))}"
         for setting, value in vars(found.settings).items()

@@ -16,7 +16,8 @@ from nepcli.features.vectors import Vectors
 from nepcli.models.estimator import Watch
 from nepcli.models.settings import TrainSettings
 from nepcli.pipeline.prediction import Request, annotate, answer_fields
-from nepcli.pipeline.training import check_labels, train, validation_folds
+from nepcli.pipeline.training import check_labels, train
+from nepcli.pipeline.validation import validation_folds
 from nepcli.streams.records import Record, RecordReader, keeping
 from nepcli.text.settings import CleanSettings, TokenizeSettings, refuse_for_vectors
 

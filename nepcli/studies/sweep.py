@@ -14,7 +14,8 @@ from nepcli import __version__
 from nepcli.errors import NepError, UsageError
 from nepcli.evaluation.metrics import find_label
 from nepcli.evaluation.ranking import Entry, contenders, rank
-from nepcli.pipeline.training import check_labels, validation_folds
+from nepcli.pipeline.training import check_labels
+from nepcli.pipeline.validation import validation_folds
 from nepcli.streams import jsonl
 from nepcli.studies.journal import Journal
 from nepcli.studies.material import Material

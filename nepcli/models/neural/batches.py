@@ -24,7 +24,7 @@ TERM_DROPOUT = 0.3
 
 def word_rows(inputs: Inputs, plain: bool) -> Sparse:
     """Words by terms: a word is made of its pieces, or in a plain network is itself alone."""
-    vocabulary, weights = inputs.featurizer.vocabulary, inputs.featurizer.term_weights
+    vocabulary, weights = inputs.featurizer.vocabulary, inputs.featurizer.terms.weights
     if plain and "word" in vocabulary.pieces:
         weights = (np.arange(len(vocabulary)) < vocabulary.sizes["word"]).astype(np.float32)
     return _unit_rows(inputs.words.terms, weights)

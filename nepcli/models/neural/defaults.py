@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from nepcli.errors import UsageError
-from nepcli.features.featurizer import SHORT_DOCUMENT
+from nepcli.features.views.terms import SHORT_DOCUMENT
 from nepcli.models.estimator import Task
 from nepcli.models.neural.batches import STEP_MULTIPLE
 from nepcli.models.settings import TrainSettings
