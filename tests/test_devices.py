@@ -44,13 +44,17 @@ def cnn(tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", BACKENDS)
-def test_each_backend_passes_the_test_of_a_gpu_and_reports_lack_of_memory(name):
+def test_each_backend_passes_the_test_of_a_gpu_follows_the_seed_and_reports_lack_of_memory(name):
     script = """
         from nepcli.models.neural import backend, devices, memory
         backend.claim_process()
         device = backend.start("cpu")
         devices._try_out()
         import keras
+        def dropped():
+            with backend.seeded(0):
+                return keras.ops.convert_to_numpy(keras.layers.Dropout(0.5)(keras.ops.ones(64), training=True))
+        assert (dropped() == dropped()).all()
         class Greedy(keras.Layer):  # Keras wraps what a layer raises
             def call(self, x):
                 return x + keras.ops.ones((1 << 28, 1 << 28))

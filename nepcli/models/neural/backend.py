@@ -71,18 +71,20 @@ def running_on(device: Device) -> Iterator[None]:
 
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
-    """Make the layers that are built in this block start from the same weights every time.
+    """Make a network that is built and trained in this block the same every time, and keep the caller's seeds.
 
     Each layer draws its own seed from Python's `random`, which all threads share, so they take turns.
-    `keras.utils.set_random_seed` would also overwrite the caller's seeds in NumPy and in the backend.
+    `keras.utils.set_random_seed` would overwrite the caller's seeds for good.
     """
-    with _seeding:
-        state = random.getstate()
+    with _seeding, ExitStack() as undo:
+        undo.callback(random.setstate, random.getstate())
         random.seed(seed)
-        try:
-            yield
-        finally:
-            random.setstate(state)
+        if _import_keras() == "torch":  # its dropout draws from PyTorch's own generator
+            import torch
+
+            undo.enter_context(torch.random.fork_rng([0] if torch.cuda.is_initialized() else []))
+            torch.manual_seed(seed)
+        yield
 
 
 class _KerasSettings:

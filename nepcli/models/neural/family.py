@@ -114,7 +114,7 @@ def load(kind: str, settings: TrainSettings, arrays: Arrays, featurizer: Featuri
     device = backend.start(devices.wanted_for_loading())
     from nepcli.models.neural.network import Network
 
-    with memory.predicting(device), backend.running_on(device):
+    with memory.predicting(device), backend.running_on(device), backend.seeded(0):
         network = Network(kind, settings, table, columns, labels)
         devices.adapt(network, device)
         network(empty_batch(columns))
