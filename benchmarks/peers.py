@@ -3,6 +3,7 @@
     python peers.py PEER train MODEL < train.jsonl
     python peers.py PEER predict MODEL < test.jsonl > predictions.jsonl
     python peers.py PEER crossval < train.jsonl > predictions.jsonl
+    python peers.py serve MODEL
     python peers.py csv < table.csv > records.jsonl
 
 Each peer imports only its own libraries, since its whole process is timed.
@@ -138,6 +139,30 @@ def import_csv() -> None:
             print(json.dumps(row))
 
 
+def serve(path: str) -> None:
+    """A scikit-learn model behind Starlette and uvicorn, on a free port that it prints."""
+    import socket
+
+    import uvicorn
+    from starlette.applications import Starlette
+    from starlette.requests import Request
+    from starlette.responses import JSONResponse
+    from starlette.routing import Route
+
+    pipeline = pickle.loads(Path(path).read_bytes())
+
+    async def predict(request: Request) -> JSONResponse:
+        # The model holds the interpreter lock, so calling it here is quicker than calling it on a thread.
+        record = await request.json()
+        return JSONResponse(record | {"pred": pipeline.predict([record["text"]]).item()})
+
+    app = Starlette(routes=[Route("/predict", predict, methods=["POST"])])
+    listener = socket.create_server(("127.0.0.1", 0))
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    print(f"listening on http://127.0.0.1:{listener.getsockname()[1]}", file=sys.stderr, flush=True)
+    uvicorn.Server(uvicorn.Config(app, log_level="error", access_log=False)).run([listener])
+
+
 def main(name: str, action: str, path: str = "") -> None:
     peer, records = PEERS[name], [json.loads(line) for line in sys.stdin.buffer]
     texts, labels = [record["text"] for record in records], [record["label"] for record in records]
@@ -152,5 +177,7 @@ def main(name: str, action: str, path: str = "") -> None:
 if __name__ == "__main__":
     if sys.argv[1] == "csv":
         import_csv()
+    elif sys.argv[1] == "serve":
+        serve(sys.argv[2])
     else:
         main(*sys.argv[1:])

@@ -12,6 +12,7 @@ import tempfile
 from pathlib import Path
 
 import quality
+import serving
 import speed
 import uncertainty
 from harness import Bench
@@ -23,6 +24,7 @@ SUITES = {
     for suite in (
         *(quality.accuracy, quality.keras, quality.networks, quality.embeddings, quality.kinds, quality.tasks),
         *(quality.titanic, uncertainty.uncertainty, speed.races, speed.commands, speed.models, speed.scale),
+        serving.serving,
     )
 }
 

@@ -23,6 +23,7 @@ COMMANDS = {
     "vectorize": "vectorize",
     "train": "train",
     "predict": "predict",
+    "serve": "serve",
     "eval": "evaluate",
     "info": "info",
     "embed": "embed",

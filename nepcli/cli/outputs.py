@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Literal, Self, TypeAlias
 import click
 
 from nepcli.errors import NepError, UsageError
+from nepcli.options import flag
 from nepcli.streams import suffixes
 from nepcli.streams.failure import Watcher, write_failure
 from nepcli.streams.sinks import STDOUT, Destination, Sink, replace_together, shared_mode, status_of
@@ -107,11 +108,13 @@ class Guard:
         in_place: bool = False,
         may_be_empty: bool = False,
         with_tokens: bool = False,
+        expected: Sequence[str] = (),
     ) -> Records:
         """An output of records, in `format` or in the one that its name promises.
 
         `in_place` says that the command passes on every record, so that it may replace the file that they come from.
         `may_be_empty` says that no records at all is an answer, and no sign of empty input.
+        `expected` names the columns of a table that no record may stop, as `TableWriter` explains.
         """
         choices = (format,) if format else RECORD_FORMATS
         format = next((choice for choice in choices if choice == suffixes.promised(path)), choices[0])
@@ -122,7 +125,7 @@ class Guard:
             from nepcli.streams.table_writer import TableWriter
 
             is_live = destination.sink.direct and not all(map(_is_file, self._paths))
-            table = TableWriter(destination.sink, format, fields, is_live, with_tokens)
+            table = TableWriter(destination.sink, format, fields, is_live, with_tokens, expected)
             self._stack.callback(table.close)
         self._records[destination] = Records(destination, table, may_be_empty)
         return self._records[destination]
@@ -184,8 +187,10 @@ class Guard:
                 refusal = f"the output would overwrite {'the input' if name == 'stdin' else name}"
                 if not (may_replace and destination is self._in_place):
                     raise UsageError(f"{refusal}. Write to another path.")
-                if self._context.params.get("skip_bad"):
-                    raise UsageError(f"{refusal}, and --skip-bad would lose its bad records. Write to another path.")
+                for option in filter(self._context.params.get, ("skip_bad", "report_bad")):
+                    raise UsageError(
+                        f"{refusal}, and {flag(option)} would lose its bad records. Write to another path."
+                    )
 
 
 def fail_unguarded_pipe(context: click.Context) -> None:

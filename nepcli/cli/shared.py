@@ -13,7 +13,7 @@ from nepcli import parallel
 from nepcli.cli.console import show_notes
 from nepcli.cli.outputs import INPUT, OUTPUT, Failure, Guard
 from nepcli.errors import UsageError
-from nepcli.options import PATH, SWITCH, Parser, flag, whole
+from nepcli.options import FRACTION, NAME, PATH, SWITCH, Parser, flag, list_of, whole
 from nepcli.streams.sinks import Sink
 from nepcli.streams.sources import Sources
 
@@ -94,6 +94,28 @@ score_options = _stacked(
     click.option("--scores", is_flag=True, help='Add "scores": every label\'s probability.'),
     click.option("--top-k", type=Parsed(whole()), help='Add "top": the N likeliest labels, best first.'),
 )
+# The options of both predict and serve. Each one sets the field of `Request` that has its name.
+prediction_options = _stacked(
+    score_options,
+    click.option(
+        "--min-score", type=Parsed(FRACTION), default=0, metavar="X", help="Give a null where the score is below X."
+    ),
+    click.option(
+        "--reject-rate",
+        type=Parsed(FRACTION),
+        default=0,
+        help="Give a null to documents unlike the training data. 0.05 refuses about 5% of normal documents.",
+    ),
+    click.option("--explain", type=Parsed(whole()), help='Add "why": the N words that most drove the answer.'),
+    click.option(
+        "--fields", type=Parsed(list_of(NAME, "FIELDS")), help="Write only these fields, such as id,text,pred,score."
+    ),
+    click.option(
+        "--report-bad",
+        is_flag=True,
+        help='Answer a bad record with {"error": ...} and go on, so that every record gets exactly one answer.',
+    ),
+)
 
 
 def settings_options(*kinds: type) -> Callable[[Command], Command]:
@@ -115,10 +137,10 @@ def sources(paths: Sequence[str]) -> Sources:
     return Sources(paths)
 
 
-def reader(paths: Sequence[str], skip_bad: bool) -> "RecordReader":
+def reader(paths: Sequence[str], skip_bad: bool, report_bad: bool = False) -> "RecordReader":
     from nepcli.streams.records import RecordReader
 
-    return RecordReader(sources(paths), skip_bad)
+    return RecordReader(sources(paths), skip_bad, report_bad)
 
 
 def summary_sink(guard: Guard, path: str | None, style: str | None, failure: Failure = "nowhere") -> Sink:

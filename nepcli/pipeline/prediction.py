@@ -1,7 +1,7 @@
 """Prediction on streams: records or vectors in, the same records with answers out."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,7 +15,9 @@ from nepcli.features.vectors import Vectors
 from nepcli.options import flag, spell
 from nepcli.pipeline.classifier import Classifier
 from nepcli.pipeline.decisions import Answers
-from nepcli.streams.records import NOTE, Record, RecordReader, note_of, set_aside
+from nepcli.streams.archives import Archive
+from nepcli.streams.records import ERROR, NOTE, ErrorRecord, Record, RecordReader, note_of, set_aside
+from nepcli.streams.sources import open_source
 from nepcli.text.analysis import analyse
 from nepcli.text.stages import BATCH_BYTES
 from nepcli.text.tokens import Tokens
@@ -36,16 +38,102 @@ class Request:
     min_score: float = 0
     reject_rate: float = 0
     explain: int | None = None
+    fields: tuple[str, ...] | None = None
+    report_bad: bool = False
+
+    @property
+    def kept_fields(self) -> tuple[str, ...] | None:
+        """The only fields to write, or None for all. An error is always written."""
+        return (*self.fields, ERROR) if self.fields and self.report_bad and ERROR not in self.fields else self.fields
+
+    @property
+    def expected_fields(self) -> tuple[str, ...]:
+        """The fields that answers and errors usually have, known before any record is read."""
+        optional = {"top": self.top_k, "scores": self.scores, "why": self.explain}
+        return self.kept_fields or ("id", "text", "pred", "score", *filter(optional.get, optional), ERROR)
+
+    def trimmed(self, records: list[Record]) -> list[Record]:
+        names = self.kept_fields
+        return [{name: record[name] for name in names if name in record} for record in records] if names else records
+
+
+class Predictor:
+    """Checks the records of one stream, or of one HTTP request, and answers those that passed."""
+
+    def __init__(self, classifier: Classifier, request: Request) -> None:
+        self._classifier = classifier
+        self._request = request
+        self._builder = classifier.featurizer.builder("the model", labelled=False)
+        self._columns = [column.name for column in classifier.featurizer.columns]
+        self._absent: list[str] | None = None  # the columns that no record has had, once there was a record
+
+    def check(self, record: Record) -> None:
+        self._builder.check(record)
+        if self._request.report_bad:
+            # The caller is waiting, so there is no time to see whether a later record has the column.
+            if absent := [name for name in self._columns if name not in record]:
+                raise BadRecord(_needs_columns(absent, "this record lacks"))
+            if ERROR in record:
+                set_aside(record, ERROR)
+        elif self._absent != []:
+            self._absent = [name for name in self._absent or self._columns if name not in record]
+
+    def finish(self, name: str) -> None:
+        """Call this after the last record. A column may be absent from some records, but not from all."""
+        if self._absent:
+            raise NepError(f"{name}: {_needs_columns(self._absent, 'these records lack')}")
+
+    def inputs(self, records: list[Record]) -> Inputs | None:
+        """A row for each good record, or None if all are bad. Several threads may call this at once."""
+        good = _without_errors(records)
+        return self._classifier.featurizer.transform(self._builder.build([good])) if good else None
+
+    def answer(self, records: list[Record], inputs: Inputs | None) -> Iterator[list[Record]]:
+        """Write the answers into the records, and yield them in parts that are small enough for memory."""
+        most_rows = max(1, BATCH_CELLS // (len(self._classifier.labels) * (8 if self._request.scores else 1)))
+        first_row = 0
+        for start in range(0, len(records), most_rows):
+            part = records[start : start + most_rows]
+            if inputs is not None and (good := _without_errors(part)):
+                own = inputs if len(part) == len(records) else inputs.take(first_row + np.arange(len(good)))
+                answer_records(self._classifier, good, own, self._request)
+                first_row += len(good)
+            yield part
+
+
+def _without_errors(records: list[Record]) -> list[Record]:
+    return [record for record in records if type(record) is not ErrorRecord]
+
+
+def _needs_columns(names: list[str], lacking: str) -> str:
+    return (
+        f"the model needs {', '.join(map(shorten, sorted(names)))}, which {lacking}. "
+        "Where a value is missing, give the field a null."
+    )
+
+
+def load_classifier(path: str) -> Classifier:
+    with open_source(path) as source:
+        return Classifier.load(Archive(source, "model"))
 
 
 def predict(classifier: Classifier, reader: RecordReader, request: Request) -> Iterator[list[Record]]:
-    read = _read_vectors if reader.sources.first.is_archive else _read_records
-    most_rows = max(1, BATCH_CELLS // (len(classifier.labels) * (8 if request.scores else 1)))
-    for records, inputs in read(classifier, reader):
-        for start in range(0, len(records), most_rows):
-            part = records[start : start + most_rows]
-            own = inputs if len(part) == len(records) else inputs.take(start + np.arange(len(part)))
-            yield answer_records(classifier, part, own, request)
+    predictor = Predictor(classifier, request)
+    batches: Iterator[tuple[list[Record], Inputs | None]]
+    if reader.sources.first.is_archive:
+        batches = _read_vectors(classifier, reader)
+    else:
+        # Character n-grams make a batch's matrix some ten times as large.
+        size = BATCH_BYTES // (10 if "char" in classifier.featurizer.vocabulary.pieces else 1)
+        batches = reader.process(predictor.check, lambda batch: (batch, predictor.inputs(batch)), size)
+    absent = list(request.fields or ())
+    for records, inputs in batches:
+        for part in predictor.answer(records, inputs):
+            absent = [name for name in absent if not any(name in record for record in part)]
+            yield request.trimmed(part)
+    predictor.finish(reader.sources.first.name)
+    if absent:
+        log.info(f"--fields: no record has {', '.join(map(shorten, absent))}")
 
 
 def _read_vectors(classifier: Classifier, reader: RecordReader) -> Iterator[tuple[list[Record], Inputs]]:
@@ -59,24 +147,6 @@ def _read_vectors(classifier: Classifier, reader: RecordReader) -> Iterator[tupl
             f"{'; '.join(differences)}. Send the records themselves, or use: nep vectorize --like MODEL"
         )
     yield vectors.corpus.stubs(), wanted.transform(vectors.corpus) if differences else vectors.inputs
-
-
-def _read_records(classifier: Classifier, reader: RecordReader) -> Iterator[tuple[list[Record], Inputs]]:
-    featurizer = classifier.featurizer
-    builder = featurizer.builder("the model", labelled=False)
-    absent = None
-    # Character n-grams make a batch's matrix some ten times as large.
-    size = BATCH_BYTES // (10 if "char" in featurizer.vocabulary.pieces else 1)
-    for records, inputs in reader.process(builder.check, lambda b: (b, featurizer.transform(builder.build([b]))), size):
-        unseen = [column.name for column in featurizer.columns] if absent is None else absent
-        absent = [name for name in unseen if not any(name in record for record in records)]
-        yield records, inputs
-    # Only at the end, since where a batch ends depends on how fast the records come.
-    if absent:
-        raise NepError(
-            f"{reader.sources.first.name}: the model needs {', '.join(map(shorten, sorted(absent)))}, which these "
-            "records lack. Where a value is missing, give the field a null."
-        )
 
 
 def answer_records(classifier: Classifier, records: list[Record], inputs: Inputs, request: Request) -> list[Record]:
@@ -157,16 +227,6 @@ def annotate(records: list[Record], fields: dict[str, list[Any]], classifier: Cl
             record[name] = value
     for record in records:
         record[NOTE] = record.pop(NOTE)  # last, where it is least in the way
-
-
-def only_fields(batches: Iterable[list[Record]], names: Sequence[str]) -> Iterator[list[Record]]:
-    absent = dict.fromkeys(names)
-    for batch in batches:
-        kept = [{name: record[name] for name in names if name in record} for record in batch]
-        absent = {name: None for name in absent if not any(name in record for record in kept)}
-        yield kept
-    if absent:
-        log.info(f"--fields: no record has {', '.join(map(shorten, absent))}")
 
 
 def _is_unseen(label: Any, known: set[str]) -> bool:

@@ -28,9 +28,10 @@ def decode(data: bytes) -> Any:
     except UnicodeDecodeError:
         raise BadRecord("the bytes are not UTF-8. Convert them with: nep import --encoding NAME") from None
     except json.JSONDecodeError as error:
+        place = f"column {error.colno}" if error.lineno == 1 else f"line {error.lineno}, column {error.colno}"
         if error.msg == "Extra data":
-            raise BadRecord(f"more follows the JSON, at column {error.colno}. Is a line feed missing?") from None
-        raise BadRecord(f"not valid JSON ({error.msg.removesuffix(' at')} at column {error.colno}).") from None
+            raise BadRecord(f"more follows the JSON, at {place}. Is a line feed missing?") from None
+        raise BadRecord(f"not valid JSON ({error.msg.removesuffix(' at')} at {place}).") from None
     except (ValueError, ArithmeticError, msgspec.DecodeError):
         raise BadRecord("a number is too large to read.") from None
     except RecursionError:
@@ -48,7 +49,7 @@ def _inner(bracket: bytes, data: bytes) -> int:
 
 def _as_strict_json(data: bytes) -> bytes:
     """Mend what common writers emit but JSON forbids: a BOM, NaN and half a surrogate pair."""
-    text = data.removeprefix(BOM_UTF8).decode()
+    text = data.removeprefix(BOM_UTF8).rstrip(b"\r\n").decode()
     return encode(_mended(json.loads(text, parse_float=Decimal, parse_constant=lambda _: None)))
 
 

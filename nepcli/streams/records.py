@@ -22,6 +22,7 @@ Check: TypeAlias = Callable[[Record], object]
 Result = TypeVar("Result")
 
 NOTE = "_nep"  # the field in which stages note what they did
+ERROR = "error"  # the field that says why a record got no answer
 BLOCK_BYTES = 2 << 20  # small enough to stay in the processor's cache
 MOST_IN_BATCH = 10_000  # short records take far more memory than their bytes
 MOST_WRITTEN = 1_000  # records at a time, so that their bytes are never all held beside them
@@ -35,6 +36,19 @@ USUAL_LABEL_NAMES = (
 )  # fmt: skip
 
 _NO_NOTE: Record = {}
+
+
+class ErrorRecord(dict[str, Any]):
+    """What --report-bad writes in place of a bad record: the cause, and the record's `id` if it has one."""
+
+    def __init__(self, bad: object, cause: str) -> None:
+        if isinstance(bad, dict) and "id" in bad:
+            self["id"] = bad["id"]
+        self[ERROR] = cause
+
+
+class IncompleteInput(NepError):
+    """An earlier command in the pipe failed. No option lets a run go on after that."""
 
 
 class Faults:
@@ -62,8 +76,11 @@ class Faults:
 
 
 class RecordReader:
-    def __init__(self, sources: Sources, skip_bad: bool = False) -> None:
+    def __init__(self, sources: Sources, skip_bad: bool = False, report_bad: bool = False) -> None:
+        """With `report_bad`, no record stops the run. Each bad one keeps its place in a batch, as an ErrorRecord."""
         self.sources = sources
+        self.report_bad = report_bad
+        self._reported = 0
         self._faults = Faults(skip_bad)
 
     def batches(self, check: Check, size: int = 3 * BLOCK_BYTES) -> Iterator[list[Record]]:
@@ -85,11 +102,12 @@ class RecordReader:
     def _batches(self, check: Check, size: int) -> Iterator[list[Record]]:
         """An empty batch comes before anything that may wait or fail."""
         for source in self.sources:
-            _refuse_binary(source)
+            if source.is_archive or not self.report_bad:  # a few bad bytes are only a bad first record
+                _refuse_binary(source)
             batch: list[Record] = []
             held = 0
             try:
-                for first_line, lines, flowing in line_blocks(source):
+                for first_line, lines, flowing in line_blocks(source, cut_long=self.report_bad):
                     self._parse(source.name, first_line, lines, check, batch)
                     held += BLOCK_BYTES
                     if held >= size or len(batch) >= MOST_IN_BATCH or not flowing:
@@ -101,6 +119,9 @@ class RecordReader:
                 yield from (batch, [])  # what came before the fault is still answered
                 raise
         self._faults.report()
+        if self._reported:
+            total = self._reported + self._faults.good
+            log.info(f'{self._reported:,} of {total:,} records were bad, and got an "{ERROR}" in place of an answer')
 
     def records(self, check: Check) -> list[Record]:
         return [record for batch in self.batches(check) for record in batch]
@@ -111,54 +132,86 @@ class RecordReader:
             raise NepError(f"{self.sources.first.name}: there are no records. Did an earlier command fail?")
 
     def _parse(self, name: str, first_line: int, lines: list[bytes], check: Check, into: list[Record]) -> None:
-        before = len(into)
         for number, line in enumerate(lines, first_line):
+            record = None
             try:
+                if len(line) > limits.RECORD_BYTES:
+                    raise BadRecord(_too_long())
                 record = jsonl.decode(line)
-                if type(record) is not dict:
-                    raise BadRecord("a record must be a JSON object.")
-                if NOTE in record:
-                    check_note(record[NOTE])
-                check(record)
-            except BadRecord as error:
-                if line.replace(BOM_UTF8, b"").strip():
+                check_record(record, check)
+            except NepError as error:
+                place, fault = f"{name}, line {number}", str(error)
+                if isinstance(error, BadRecord):
+                    if is_blank(line):
+                        continue
                     if number - first_line == len(lines) - 2 and lines[-1].startswith(FAILURE_START.encode()):
                         continue  # its writer died in the middle of it, as the next line will say
-                    at_start = len(into) == before and not self._faults.good
-                    self._faults.add(f"{name}, line {number}", (at_start and _other_format(name, line)) or str(error))
-            except UsageError:
-                raise
-            except NepError as error:
-                raise NepError(f"{name}, line {number}: {error}") from None
+                    if not self._faults.good and len(line) <= limits.RECORD_BYTES:
+                        fault = _other_format(name, line) or fault
+                if self.report_bad and not isinstance(error, IncompleteInput):
+                    into.append(ErrorRecord(record, f"{place}: {fault}"))
+                    self._reported += 1
+                elif isinstance(error, BadRecord):
+                    self._faults.add(place, fault)
+                elif isinstance(error, UsageError):
+                    raise
+                else:
+                    raise NepError(f"{place}: {fault}") from None
             else:
                 into.append(record)
-        self._faults.good += len(into) - before
+                self._faults.good += 1
 
 
-def line_blocks(source: Source) -> Iterator[tuple[int, list[bytes], bool]]:
-    """Whole lines, with the number of the first and whether more are on their way."""
+def check_record(value: Any, check: Check) -> None:
+    """Raise NepError unless this JSON value is a record that passes `check`."""
+    if type(value) is not dict:
+        raise BadRecord("a record must be a JSON object.")
+    if NOTE in value:
+        check_note(value[NOTE])
+    try:
+        check(value)
+    except BadRecord:
+        if value.keys() - {"id"} == {ERROR}:
+            raise BadRecord(f"nep predict could not answer this record: {shorten(value[ERROR], 100)}.") from None
+        raise
+
+
+def is_blank(line: bytes) -> bool:
+    """A blank line is not a record. A line that was cut for its length may have held one."""
+    return len(line) <= limits.RECORD_BYTES and not line.replace(BOM_UTF8, b"").strip()
+
+
+def line_blocks(source: Source, cut_long: bool = False) -> Iterator[tuple[int, list[bytes], bool]]:
+    """Whole lines, with the number of the first and whether more are on their way.
+
+    A line that is longer than the limit stops the run. With `cut_long`, it is cut just past the limit instead.
+    """
     number = 1
     unfinished = bytearray()
     while True:
         block, flowing = source.block(BLOCK_BYTES)
         lines = io.BytesIO(block).readlines()  # unlike str.splitlines, this breaks at \n alone
-        if lines:
+        if lines and len(unfinished) <= limits.RECORD_BYTES:
             unfinished += lines[0]
-        if len(unfinished) > limits.RECORD_BYTES:
-            raise NepError(
-                f"{source.name}, line {number}: the line is longer than {limits.RECORD_BYTES >> 20} MiB, "
-                "the limit for a record. Write one document a line; nep import reads JSON arrays."
-            )
+        if len(unfinished) > limits.RECORD_BYTES and not cut_long:
+            raise NepError(f"{source.name}, line {number}: {_too_long()}")
         if not block:
             yield number, [bytes(unfinished)], False
             return
-        lines[0] = bytes(unfinished) if unfinished.endswith(b"\n") else b""
-        if lines[0]:
+        if lines[0].endswith(b"\n"):
+            lines[0] = bytes(unfinished)
             unfinished = bytearray(b"" if lines[-1].endswith(b"\n") else lines.pop())
         else:
             lines = []
         yield number, lines, flowing
         number += len(lines)
+
+
+def _too_long() -> str:
+    return (
+        f"the line is longer than {limits.RECORD_BYTES >> 20} MiB, the limit for a record. "
+        "Write one document a line; nep import reads JSON arrays."
+    )
 
 
 def _import_call(name: str) -> str:
@@ -193,7 +246,7 @@ def check_note(note: object) -> None:
     if not isinstance(note, dict):
         raise BadRecord(f"the field {NOTE} is nep's own, and must be an object.")
     if "failed" in note:
-        raise NepError(f"{shorten(note['failed'])} failed earlier in the pipe, so this input is incomplete.")
+        raise IncompleteInput(f"{shorten(note['failed'])} failed earlier in the pipe, so this input is incomplete.")
 
 
 def note_of(record: Record) -> Record:

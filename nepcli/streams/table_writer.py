@@ -1,5 +1,6 @@
 """Records as CSV or TSV, with a column for every field."""
 
+import logging
 import tempfile
 from collections.abc import Sequence
 
@@ -7,6 +8,8 @@ from nepcli.errors import NepError, shorten
 from nepcli.streams import spreadsheet
 from nepcli.streams.records import MOST_WRITTEN, NOTE, Record, note_of
 from nepcli.streams.sinks import Sink
+
+log = logging.getLogger(__name__)
 
 _ROW_END = "\r\n\0"  # no cell holds a NUL, so rows can be widened without being parsed
 
@@ -16,9 +19,22 @@ class TableWriter:
 
     A `live` table cannot wait: its first records fix the header. Tokens that nep made are left
     out, unless `with_tokens` asks for them.
+
+    `expected` is for a table that no record may stop. If it is live, its header has these columns
+    even when the first records lack them, and a column that comes later is left out with a note.
     """
 
-    def __init__(self, sink: Sink, format: str, fields: Sequence[str] | None, live: bool, with_tokens: bool) -> None:
+    def __init__(
+        self,
+        sink: Sink,
+        format: str,
+        fields: Sequence[str] | None,
+        live: bool,
+        with_tokens: bool,
+        expected: Sequence[str] = (),
+    ) -> None:
+        self._expected = expected
+        self._has_left_out = False
         self._sink = sink
         self._delimiter = "," if format == "csv" else "\t"
         self._fields = fields
@@ -32,6 +48,8 @@ class TableWriter:
     def write(self, records: Sequence[Record]) -> None:
         for start in range(0, len(records), MOST_WRITTEN):
             rows = [self._cells(record) for record in records[start : start + MOST_WRITTEN]]
+            if self._live and self._header_width is None:
+                self._columns |= dict.fromkeys(self._expected)
             lines = ([row.get(name, "") for name in self._columns] for row in rows)
             size = self._waiting.write(spreadsheet.join_cells(lines, self._delimiter, _ROW_END))
             self._parts.append((size, len(self._columns)))
@@ -48,8 +66,18 @@ class TableWriter:
                 cells[name], *rest = spreadsheet.pieces(record[name])
                 cells |= {spreadsheet.continuation(name, number): cell for number, cell in enumerate(rest, 1)}
         if not cells.keys() <= self._columns.keys():
-            self._columns |= dict.fromkeys(cells)
+            self._add_columns([name for name in cells if name not in self._columns])
         return cells
+
+    def _add_columns(self, names: list[str]) -> None:
+        if self._header_width is None or not self._expected:
+            self._columns |= dict.fromkeys(names)
+        elif not self._has_left_out:
+            self._has_left_out = True
+            log.info(
+                f"the header is already written, so {shorten(names[0])} and any other new column are left out. "
+                "Name the columns with --fields, or write to a file with -o."
+            )
 
     def _hides_tokens(self, record: Record) -> bool:
         return not self._with_tokens and "tokens" in note_of(record)
