@@ -4,6 +4,7 @@ import json
 import re
 import runpy
 import shutil
+import socket
 import subprocess
 import sys
 import textwrap
@@ -22,6 +23,15 @@ def command(name):
     return nep.get_command(click.Context(nep), name)
 
 
+def on_a_free_port(script):
+    """Port 8000 may belong to another program. The server is stopped even if the script fails."""
+    if not shutil.which("curl"):
+        pytest.skip("needs curl")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        script = script.replace("8000", str(free.getsockname()[1]))
+    return f"export no_proxy='*'; trap 'kill $!' ERR\n{script}"
+
+
 def test_the_man_pages_are_those_of_the_help():
     pages = runpy.run_path(str(ROOT / "man" / "generate.py"))["pages"]()
     assert {path.name: path.read_text("utf-8") for path in (ROOT / "man").glob("*.1")} == pages, "run: make man"
@@ -31,7 +41,10 @@ def test_the_man_pages_are_those_of_the_help():
 def test_each_help_ends_in_an_example_that_runs(name, tmp_path):
     (tmp_path / "samples").symlink_to(SAMPLES)
     example = textwrap.dedent(command(name).help.split("Example:\n")[1])
+    if name == "serve":
+        example = on_a_free_port(example)
     result = shell(f"set -e\n{example}", cwd=tmp_path, pipefail="| head" not in example)
+    assert name != "serve" or b'"pred"' in result.stdout
     assert b"error" not in result.stderr
 
 

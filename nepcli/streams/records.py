@@ -172,7 +172,10 @@ def check_record(value: Any, check: Check) -> None:
         check(value)
     except BadRecord:
         if value.keys() - {"id"} == {ERROR}:
-            raise BadRecord(f"nep predict could not answer this record: {shorten(value[ERROR], 100)}.") from None
+            raise BadRecord(
+                f"nep predict could not answer this record: {shorten(value[ERROR])}. "
+                "Mend the record and predict again, or pass --skip-bad."
+            ) from None
         raise
 
 
