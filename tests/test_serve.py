@@ -122,6 +122,15 @@ def test_a_wrong_path_method_or_encoding(client):
     assert [reply.status_code for reply in found if reply.json()["error"]] == [404, 405, 415]
 
 
+def test_endless_headers_are_refused(client):
+    with (
+        socket.create_connection(("127.0.0.1", client.base_url.port), TIMEOUT) as sender,
+        pytest.raises(ConnectionError),
+    ):
+        sender.sendall(b"POST /predict HTTP/1.1\r\nLong: " + b"a" * 32 * MIB)
+    assert client.get("/health").status_code == 200
+
+
 def test_clients_at_the_same_time_get_their_own_answers(client, answers):
     with ThreadPoolExecutor(8) as pool:
         bodies = [body for line in LINES for body in (line, b"{")]

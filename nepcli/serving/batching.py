@@ -17,6 +17,7 @@ from nepcli.streams.records import MOST_IN_BATCH, Record
 log = logging.getLogger(__name__)
 
 BATCH_BYTES = 1 << 20  # a larger batch is hardly quicker for each record, and makes every client wait
+GATHER_SECONDS = 0.001
 
 
 class Batcher:
@@ -59,6 +60,18 @@ class _Queue:
             for future, reply in zip(futures, replies, strict=True):
                 if not future.cancelled():
                     future.set_result(reply)
+            await self._gather(len(self._waiting) + len(batch))
+
+    async def _gather(self, clients: int) -> None:
+        """Wait for the next requests of the clients that were just answered, but only while they keep coming.
+
+        Otherwise busy clients fall into two groups that take turns, and every batch is half as large as it could be.
+        """
+        seen = -1
+        while clients > 1 and seen < len(self._waiting) < clients:
+            seen = len(self._waiting)
+            await asyncio.sleep(0)  # the replies go out first
+            await asyncio.sleep(GATHER_SECONDS)
 
 
 def answer_bodies(bodies: Sequence[Body], classifier: Classifier, request: Request) -> list[Reply]:

@@ -34,6 +34,7 @@ def serve(path: str, request: Request, host: str, port: int, allowed_hosts: Sequ
         hosts = AllowedHosts([host, *allowed_hosts], any_host=is_public and not allowed_hosts)
         config = uvicorn.Config(
             create_app(model, hosts, most_bytes),
+            http="h11",  # unlike httptools, it limits the size of the headers
             ws="none",
             lifespan="off",
             proxy_headers=False,
