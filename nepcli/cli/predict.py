@@ -36,10 +36,12 @@ def command(
     if skip_bad and asked["report_bad"]:
         raise UsageError("--skip-bad leaves bad records out, and --report-bad answers them. Choose one of the two.")
     with Guard() as guard:
-        from nepcli.pipeline.prediction import Request, load_classifier, predict
+        from nepcli.pipeline.request import Request
 
         request = Request(**asked)
         expected = request.expected_fields if request.report_bad else ()
         out = guard.records(output, style, request.kept_fields, in_place=not request.fields, expected=expected)
+        from nepcli.pipeline.prediction import load_classifier, predict
+
         for batch in predict(load_classifier(model), shared.reader(paths, skip_bad, request.report_bad), request):
             out.write(batch)

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from nepcli.features.vectors import Vectors
 from nepcli.options import flag, spell
 from nepcli.pipeline.classifier import Classifier
 from nepcli.pipeline.decisions import Answers
+from nepcli.pipeline.request import Request as Request
 from nepcli.streams.archives import Archive
 from nepcli.streams.records import ERROR, NOTE, ErrorRecord, Record, RecordReader, note_of, set_aside
 from nepcli.streams.sources import open_source
@@ -27,34 +28,6 @@ log = logging.getLogger(__name__)
 # Later stages trust these names, so a user's own fields of these names move aside.
 _TRUSTED = frozenset(["pred", "score", "scores"])
 BATCH_CELLS = 1 << 21  # rows by labels
-
-
-@dataclass(frozen=True)
-class Request:
-    """What the user asks of each answer."""
-
-    scores: bool = False
-    top_k: int | None = None
-    min_score: float = 0
-    reject_rate: float = 0
-    explain: int | None = None
-    fields: tuple[str, ...] | None = None
-    report_bad: bool = False
-
-    @property
-    def kept_fields(self) -> tuple[str, ...] | None:
-        """The only fields to write, or None for all. An error is always written."""
-        return (*self.fields, ERROR) if self.fields and self.report_bad and ERROR not in self.fields else self.fields
-
-    @property
-    def expected_fields(self) -> tuple[str, ...]:
-        """The fields that answers and errors usually have, known before any record is read."""
-        optional = {"top": self.top_k, "scores": self.scores, "why": self.explain}
-        return self.kept_fields or ("id", "text", "pred", "score", *filter(optional.get, optional), ERROR)
-
-    def trimmed(self, records: list[Record]) -> list[Record]:
-        names = self.kept_fields
-        return [{name: record[name] for name in names if name in record} for record in records] if names else records
 
 
 class Predictor:
