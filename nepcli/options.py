@@ -84,21 +84,26 @@ def given(settings: "DataclassInstance") -> dict[str, Any]:
     return {name: value for name, value in vars(settings).items() if value is not None}
 
 
-def parse_settings(kind: type[Settings], values: Mapping[str, Any]) -> Settings:
-    """Build `kind` from those typed or JSON values that are its own.
+def parse_value(name: str, parser: Parser, value: Any) -> Any:
+    """One setting, from a typed, JSON or Python value.
 
     A sweep's grid needs its commas, so a list that comes as one string may be joined by +. Flags and saved
     settings come as lists, where a name keeps its +.
     """
-    parsed = {}
-    for field in dataclasses.fields(kind):
-        if values.get(field.name) not in (None, ()):
-            parser, text = field.metadata["parser"], spell(values[field.name])
-            is_joined = parser.repeatable and isinstance(values[field.name], str)
-            try:
-                parsed[field.name] = parser.parse(text.replace("+", ",") if is_joined else text)
-            except ValueError:
-                raise UsageError(f"{flag(field.name)} takes {parser.expects}, not {shorten(text)}") from None
+    text = spell(value)
+    try:
+        return parser.parse(text.replace("+", ",") if parser.repeatable and isinstance(value, str) else text)
+    except ValueError:
+        raise UsageError(f"{flag(name)} takes {parser.expects}, not {shorten(text)}") from None
+
+
+def parse_settings(kind: type[Settings], values: Mapping[str, Any]) -> Settings:
+    """Build `kind` from those of the values that are its own."""
+    parsed = {
+        field.name: parse_value(field.name, field.metadata["parser"], values[field.name])
+        for field in dataclasses.fields(kind)
+        if values.get(field.name) not in (None, ())
+    }
     return kind(**parsed)
 
 

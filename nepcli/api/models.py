@@ -1,0 +1,150 @@
+"""Training, asking, saving and loading a model. All of the interface's calls to the core are here."""
+
+import io
+import logging
+import os
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, TypeVar
+
+from nepcli.api.documents import check_records, records_of
+from nepcli.api.parameters import settings_from
+from nepcli.api.targets import Targets, read_labels
+from nepcli.api.wording import python_errors
+from nepcli.features.corpus import CorpusBuilder
+from nepcli.features.featurizer import Inputs
+from nepcli.features.labels import Label
+from nepcli.features.settings import FeatureSettings
+from nepcli.features.vectors import Vectors
+from nepcli.models.estimator import Progress, Watch
+from nepcli.models.registry import unused
+from nepcli.models.settings import TrainSettings
+from nepcli.options import given
+from nepcli.parallel import thread_map
+from nepcli.pipeline.classifier import Classifier
+from nepcli.pipeline.prediction import Request, answer_records
+from nepcli.pipeline.training import train
+from nepcli.streams.archives import Archive
+from nepcli.streams.records import MOST_IN_BATCH, NOTE, Record
+from nepcli.streams.sinks import Sink, open_sink
+from nepcli.streams.sources import Source, open_source
+from nepcli.streams.suffixes import check_name
+from nepcli.text.settings import CleanSettings, TokenizeSettings
+
+log = logging.getLogger(__name__)
+
+Result = TypeVar("Result")
+Path = str | os.PathLike[str]
+
+BATCH_CHARACTERS = 4 << 20
+
+
+def fit(X: Any, y: Any, parameters: Mapping[str, Any]) -> tuple[Classifier, Targets]:
+    settings, features = settings_from(TrainSettings, parameters), settings_from(FeatureSettings, parameters)
+    clean, tokenize = settings_from(CleanSettings, parameters), settings_from(TokenizeSettings, parameters)
+    settings.check()
+    builder = CorpusBuilder.fresh(features.columns, clean, tokenize)
+    records = records_of(X, features.columns or ())
+    if not records:
+        raise ValueError("X is empty, so there is nothing to learn from.")
+    labels, matrix_columns = read_labels([None] * len(records) if y is None else y, len(records))
+    for record, label in zip(records, labels, strict=True):
+        record["label"] = label
+    check_records(records, builder.check)
+    classifier = train(Vectors(builder.build([records]), features), settings, Watch(_note_epoch))
+    log.info(classifier)
+    return classifier, targets_of(classifier, matrix_columns)
+
+
+def _note_epoch(progress: Progress) -> None:
+    if progress.epoch_ended:
+        figures = ", ".join(f"{name} {value:.3f}" for name, value in progress.figures.items())
+        log.info(f"{progress.kind} epoch {progress.epoch}/{progress.epochs}: {figures}")
+
+
+def targets_of(classifier: Classifier, matrix_columns: list[Label] | None = None) -> Targets:
+    return Targets(classifier.labels, classifier.rule.multilabel or classifier.training.listed, matrix_columns)
+
+
+def for_batches(classifier: Classifier, X: Any, work: Callable[[list[Record], Inputs], Result]) -> list[Result]:
+    """The result of `work` for each batch of documents. Batches keep the memory small, however long X is."""
+    featurizer = classifier.featurizer
+    builder = featurizer.builder("the model", labelled=False)
+    records = records_of(X, [column.name for column in featurizer.columns])
+    check_records(records, builder.check)
+    # Character n-grams make a batch's matrix some ten times as large.
+    batches = list(_batches(records, BATCH_CHARACTERS // (10 if "char" in (featurizer.settings.features or ()) else 1)))
+
+    def prepare(batch: list[Record]) -> Inputs:
+        return featurizer.transform(builder.build([batch]))
+
+    prepared = thread_map(prepare, batches, ahead=1) if len(batches) > 1 else map(prepare, batches)
+    return list(map(work, batches, prepared))
+
+
+def _batches(records: list[Record], characters: int) -> Iterator[list[Record]]:
+    start = held = 0
+    for end, record in enumerate(records, 1):
+        held += len(record.get("text") or "")
+        if held >= characters or end - start == MOST_IN_BATCH or end == len(records):
+            yield records[start:end]
+            start, held = end, 0
+
+
+def answer(classifier: Classifier, X: Any, request: Request) -> list[Record]:
+    """The fields that `nep predict` adds to each record."""
+
+    def work(records: list[Record], inputs: Inputs) -> list[Record]:
+        answered = answer_records(classifier, [{"text": record.get("text")} for record in records], inputs, request)
+        return [{name: value for name, value in each.items() if name not in ("text", NOTE)} for each in answered]
+
+    return [record for batch in for_batches(classifier, X, work) for record in batch]
+
+
+def parameters_of(classifier: Classifier) -> dict[str, Any]:
+    """The settings that a model holds. One on which the members of a blend differ is left out."""
+    values: dict[str, set[Any]] = {}
+    for member in classifier.members:
+        for name, value in given(member.estimator.settings).items():
+            if not unused([member.kind], [name]):
+                values.setdefault(name, set()).add(value)
+    kinds, recipe = tuple(member.kind for member in classifier.members), classifier.featurizer.recipe
+    return {
+        **{name: found.pop() for name, found in values.items() if len(found) == 1},
+        **given(classifier.featurizer.settings),
+        "model": kinds if len(kinds) > 1 else kinds[0],
+        "drop": recipe.clean.drop or None,
+        "lang": None if recipe.tokenize.lang == "auto" else recipe.tokenize.lang,
+        "stopwords": recipe.tokenize.path or recipe.tokenize.stopwords,
+        "stem": recipe.tokenize.stem or None,
+    }
+
+
+def save(classifier: Classifier, path: Path) -> None:
+    name = _file_name(path)
+    with python_errors(name):
+        check_name(name, "npz")
+        with open_sink(name) as sink:
+            classifier.save(sink)
+
+
+def load(path: Path) -> Classifier:
+    name = _file_name(path)
+    # An archive never closes a file that it has opened, so it is given one that is closed here.
+    with python_errors(name), open_source(name) as source, source.seekable_copy() as file:
+        return Classifier.load(Archive(Source(name, file), "model"))
+
+
+def _file_name(path: Path) -> str:
+    """To the commands, - means stdin or stdout. In Python it is a name like any other."""
+    name = os.fsdecode(path)
+    return "./-" if name == "-" else name
+
+
+def to_bytes(classifier: Classifier) -> bytes:
+    classifier.save(Sink("the pickle", content := io.BytesIO(), direct=False))
+    return content.getvalue()
+
+
+def from_bytes(content: bytes) -> Classifier:
+    with python_errors():
+        return Classifier.load(Archive(Source("the pickle", io.BytesIO(content)), "model"))
