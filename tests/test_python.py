@@ -209,7 +209,7 @@ def test_every_option_of_train_is_a_parameter():
     assert names == TextClassifier().get_params().keys() == inspect.signature(TextClassifier).parameters.keys()
     shown = pydoc.render_doc(TextClassifier, renderer=pydoc.plaintext)
     assert all(f" {name} : " in shown for name in names)
-    assert not SHELL_WORDS.search(TextClassifier.__init__.__doc__.partition("\n")[2])
+    assert not SHELL_WORDS.search(TextClassifier.__doc__.partition("Parameters")[2])
     model = clone(TextClassifier(hidden=[4, 2]).set_params(model="mlp"))
     assert repr(copy.deepcopy(model)) == "TextClassifier(hidden=[4, 2], model='mlp')"
 
@@ -272,7 +272,7 @@ def test_load_leaves_no_file_open(model):
         (lambda m: m.predict(X, min_score=2), ValueError, "min_score takes a share"),
         (lambda m: fit(validation_size=0).predict(X, reject_rate=0.1), ValueError, "reject_rate needs a model"),
         (lambda m: m.save("absent/m.npz"), FileNotFoundError, "absent/m.npz"),
-        (lambda m: m.save("m.pkl"), ValueError, "End the name in .npz"),
+        (lambda m: m.save("my --seed record .pkl"), ValueError, "my --seed record .pkl: this output is an NPZ"),
         (lambda m: nepcli.load("-"), FileNotFoundError, "-"),
         (lambda m: nepcli.load("."), IsADirectoryError, "."),
         (lambda m: nepcli.load(SAMPLES / "news.jsonl"), ValueError, "expected a model, but found JSON."),
@@ -288,7 +288,7 @@ def test_errors_are_worded_for_python(action, kind, words, fitted, tmp_path, mon
         with pytest.raises(kind) as caught:
             action(fitted)
     assert caught.type is kind and words in str(caught.value)
-    assert not SHELL_WORDS.search(str(caught.value).replace(str(ROOT), ""))
+    assert not SHELL_WORDS.search(str(caught.value).rpartition(".pkl: ")[2].replace(str(ROOT), ""))
 
 
 def core_messages():
@@ -325,6 +325,7 @@ def test_no_message_of_the_core_reaches_python_with_shell_words():
         ("Lower --lr from 0.1, add --clip 1, or use less.", "Lower lr from 0.1, add clip=1.0, or use less."),
         ("--device gpu: no GPU; use --device auto.", "device='gpu': no GPU; use device='auto'."),
         ("--freeze-embeddings needs --embeddings FILE.", "freeze_embeddings=True needs embeddings."),
+        ("/a/records.txt: no record fits --stopwords builtin", "/a/records.txt: no row fits stopwords='builtin'"),
         ("Bad format, not binary; other files need nep import.", "Bad format, not binary."),
         (
             'every row has "a. nep train --seed record". Use two.',

@@ -1,6 +1,7 @@
 """`TextClassifier`, which is nep's models as a scikit-learn estimator."""
 
-from collections.abc import Iterator
+import inspect
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any, Self
 
@@ -41,6 +42,9 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         for name in fields_of(*TRAIN_SETTINGS):
             setattr(self, name, options.get(name))
 
+    # Notebooks and scikit-learn look for the parameters in the docstring of the class.
+    __doc__, __init__.__doc__ = f"{inspect.cleandoc(__doc__ or '')}\n\n{__init__.__doc__}", None
+
     def fit(self, X: Any, y: Any) -> Self:
         """Train the model.
 
@@ -65,13 +69,12 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         as 0, a document gets None where `nep predict` gives null. See `answer` for their meaning.
         """
         with_none = min_score is not None or reject_rate is not None
-        batches = self._answers(X, min_score, reject_rate)
-        found = [self._targets.predictions(answers, with_none) for answers in batches]
+        found = self._ask(X, lambda answers: self._targets.predictions(answers, with_none), min_score, reject_rate)
         return np.concatenate(found) if found else self._targets.no_predictions()
 
     def predict_proba(self, X: Any) -> Array:
         """The calibrated probabilities, with a row for each document and a column for each of `classes_`."""
-        found = [self._targets.probabilities(answers) for answers in self._answers(X)]
+        found = self._ask(X, lambda answers: self._targets.probabilities(answers))
         return np.concatenate(found) if found else np.zeros((0, len(self.classes_)))
 
     def answer(
@@ -115,11 +118,14 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Write the model file that `nep predict` and `nepcli.load` read. An old file is replaced all at once."""
         models.save(self._fitted(), path)
 
-    def _answers(self, X: Any, min_score: float | None = None, reject_rate: float | None = None) -> list[Answers]:
+    def _ask(
+        self, X: Any, keep: Callable[[Answers], Array], min_score: float | None = None, reject_rate: float | None = None
+    ) -> list[Array]:
+        """What `keep` takes from the answers to each batch of documents."""
         classifier = self._fitted()
         with self._working():
             asked = _checked(min_score=min_score, reject_rate=reject_rate)
-            return models.for_batches(classifier, X, lambda _, inputs: classifier.answer(inputs, **asked))
+            return models.for_batches(classifier, X, lambda _, inputs: keep(classifier.answer(inputs, **asked)))
 
     def _fitted(self) -> Classifier:
         if not self.__sklearn_is_fitted__():

@@ -21,7 +21,7 @@ from nepcli.models.settings import TrainSettings
 from nepcli.options import given
 from nepcli.parallel import thread_map
 from nepcli.pipeline.classifier import Classifier
-from nepcli.pipeline.prediction import Request, answer_records
+from nepcli.pipeline.prediction import BATCH_CELLS, Request, answer_records
 from nepcli.pipeline.training import train
 from nepcli.streams.archives import Archive
 from nepcli.streams.records import MOST_IN_BATCH, NOTE, Record
@@ -72,20 +72,21 @@ def for_batches(classifier: Classifier, X: Any, work: Callable[[list[Record], In
     records = records_of(X, [column.name for column in featurizer.columns])
     check_records(records, builder.check)
     # Character n-grams make a batch's matrix some ten times as large.
-    batches = list(_batches(records, BATCH_CHARACTERS // (10 if "char" in (featurizer.settings.features or ()) else 1)))
+    characters = BATCH_CHARACTERS // (10 if "char" in (featurizer.settings.features or ()) else 1)
+    batches = list(_batches(records, characters, min(MOST_IN_BATCH, BATCH_CELLS // len(classifier.labels))))
 
     def prepare(batch: list[Record]) -> Inputs:
-        return featurizer.transform(builder.build([batch]))
+        return featurizer.transform(builder.build([batch]), classifier.views)
 
     prepared = thread_map(prepare, batches, ahead=1) if len(batches) > 1 else map(prepare, batches)
     return list(map(work, batches, prepared))
 
 
-def _batches(records: list[Record], characters: int) -> Iterator[list[Record]]:
+def _batches(records: list[Record], characters: int, rows: int) -> Iterator[list[Record]]:
     start = held = 0
     for end, record in enumerate(records, 1):
         held += len(record.get("text") or "")
-        if held >= characters or end - start == MOST_IN_BATCH or end == len(records):
+        if held >= characters or end - start == rows or end == len(records):
             yield records[start:end]
             start, held = end, 0
 

@@ -27,6 +27,7 @@ _SHELL_ADVICE = re.compile(
     r"[.;] (?:(?![.;] ).)*"
     r"(?:\bnep (?:import|clean|tokenize|vectorize|train|predict|embed)\b|JSON Lines|shell).*?(?=\. [A-Z]|\.?$)"
 )
+_RECORD = re.compile(r"(?<= )record(?=s?[.,]?( |$))")  # the word, but not a part of a path
 _TERMS = {
     r'\ba "label"': "a label",
     r'\bin "label"': "in y",
@@ -52,9 +53,11 @@ def reword(message: str) -> str:
         return f"{_KEPT}{len(quoted) - 1}{_KEPT}" if match[1] else match[0]
 
     message = _QUOTED.sub(hide, message.replace(_KEPT, ""))
-    message = re.sub(r"\brecord(?=s?\b)", "row", _FLAG.sub(_as_parameter, _SHELL_ADVICE.sub("", message)))
-    message = re.sub(f"{_KEPT}([0-9]+){_KEPT}", lambda match: quoted[int(match[1])], message)
-    return message if message.endswith((".", "?")) else f"{message}."
+    shorter = _SHELL_ADVICE.sub("", message)
+    if shorter != message and not shorter.endswith("."):
+        shorter += "."
+    message = _RECORD.sub("row", _FLAG.sub(_as_parameter, shorter))
+    return re.sub(f"{_KEPT}([0-9]+){_KEPT}", lambda match: quoted[int(match[1])], message)
 
 
 def _as_parameter(match: re.Match[str]) -> str:
@@ -69,7 +72,8 @@ def _as_parameter(match: re.Match[str]) -> str:
     if parser.metavar == after:
         return name
     for words in (after, after.partition(",")[0]):
-        if parser.choices or words[:1].isdigit():  # a name or a path could be any word
+        # The parser of a name or a path accepts any word, so only those that its help names are taken.
+        if parser.choices or words[:1].isdigit() or words in parser.metavar.split("|"):
             with suppress(ValueError):
                 value = parser.parse(words)
                 if parser.repeatable:
@@ -89,4 +93,5 @@ def python_errors(path: str | None = None) -> Iterator[None]:
         if isinstance(cause, OSError) and cause.errno not in (None, errno.EINVAL):  # those two mean a damaged file
             raise OSError(cause.errno, cause.strerror, path or cause.filename) from None
         kind = ImportError if isinstance(cause, ImportError) else ValueError
-        raise kind(reword(str(error))) from None
+        place = f"{path}: " if str(error).startswith(f"{path}: ") else ""
+        raise kind(place + reword(str(error).removeprefix(place))) from None
