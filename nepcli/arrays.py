@@ -9,17 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from nepcli.imports import refusing
 from nepcli.parallel import Item, thread_map
 
 Array: TypeAlias = NDArray[Any]
 Sparse: TypeAlias = Any  # scipy.sparse.csr_array, which has no type stubs
 Strings: TypeAlias = Any  # pyarrow.LargeStringArray, likewise
+Mask: TypeAlias = Any  # pyarrow.BooleanArray, likewise
 
 UNKNOWN = -1
-
-with refusing("pandas"):
-    pa.array([])  # Arrow looks for pandas once, on its first array, and would import it
 
 
 def strings(values: Any) -> Strings:
@@ -54,7 +51,7 @@ def find(values: Strings | Array, table: Strings | Array) -> Array:
     return places[to_numpy(distinct.indices)]
 
 
-def with_bytes(values: Strings, mark: Callable[[Array], Array]) -> Any:
+def with_bytes(values: Strings, mark: Callable[[Array], Array]) -> Mask:
     """A mask of the strings in which `mark` marks a byte. It sees the bytes of all, end to end."""
     data, offsets = string_parts(values)
     found = np.zeros(len(values), bool)
@@ -62,7 +59,7 @@ def with_bytes(values: Strings, mark: Callable[[Array], Array]) -> Any:
     return pa.array(found)
 
 
-def changed_where(mask: Any, values: Strings, change: Callable[[Strings], Strings]) -> Strings:
+def changed_where(mask: Mask, values: Strings, change: Callable[[Strings], Strings]) -> Strings:
     """The strings, with those that the mask marks put through a costly change."""
     return pc.replace_with_mask(values, mask, change(values.filter(mask))) if mask.true_count else values
 
@@ -81,32 +78,40 @@ def joined_map(function: Callable[[Item], Array], items: Iterable[Item]) -> Arra
 
 def offsets_of(lengths: Any) -> Array:
     """Where each run starts, and where the last one ends."""
-    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.asarray(lengths).cumsum(dtype=np.int64, out=offsets[1:])
+    return offsets
+
+
+def lengths_of(offsets: Array) -> Array:
+    """The length of each run. On short arrays, this is several times quicker than `np.diff`."""
+    lengths: Array = offsets[1:] - offsets[:-1]
+    return lengths
 
 
 def owners(offsets: Array) -> Array:
     """For each item, the number of the run that holds it."""
-    return np.repeat(np.arange(len(offsets) - 1, dtype=np.int32), np.diff(offsets))
+    return np.repeat(np.arange(len(offsets) - 1, dtype=np.int32), lengths_of(offsets))
 
 
 def positions(offsets: Array) -> Array:
     """For each item, its place within its run."""
-    places: Array = np.arange(offsets[-1]) - np.repeat(offsets[:-1], np.diff(offsets))
+    places: Array = np.arange(offsets[-1]) - np.repeat(offsets[:-1], lengths_of(offsets))
     return places
 
 
 def run_sums(values: Array, offsets: Array, dtype: Any = None) -> Array:
     """The sum of each run. `np.add.reduceat` alone gets empty runs wrong."""
     sums = np.zeros((len(offsets) - 1, *values.shape[1:]), dtype or values.dtype)
-    filled = np.flatnonzero(np.diff(offsets))
+    filled = lengths_of(offsets).nonzero()[0]
     sums[filled] = np.add.reduceat(values, offsets[filled], dtype=sums.dtype)
     return sums
 
 
 def blocks(offsets: Array, size: int) -> Iterator[slice]:
     """Consecutive runs in blocks of about `size` items. There is always one block, even of nothing."""
-    cuts = np.searchsorted(offsets, np.arange(size, offsets[-1], size))
-    edges = sorted({*cuts.tolist(), len(offsets) - 1})
+    cuts = offsets.searchsorted(np.arange(size, offsets[-1], size)).tolist() if offsets[-1] > size else []
+    edges = sorted({*cuts, len(offsets) - 1})
     return (slice(start, stop) for start, stop in pairwise([0, *edges]))
 
 
@@ -123,7 +128,7 @@ def scale_to_unit_rows(matrix: Sparse, column_weights: Array | None = None) -> N
 
 def _scale_runs(values: Array, offsets: Array) -> None:
     lengths = np.sqrt(run_sums(np.square(values), offsets))
-    values /= np.repeat(np.maximum(lengths, 1e-12), np.diff(offsets))
+    values /= np.repeat(np.maximum(lengths, 1e-12), lengths_of(offsets))
 
 
 def keep_columns(matrix: Sparse, kept: Array, rescales: bool) -> Sparse:

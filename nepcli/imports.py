@@ -1,10 +1,14 @@
-"""Ways to keep libraries from importing what nep never uses. On a small job, imports are most of the time."""
+"""Ways to keep libraries from importing what nep never uses. On a small job, imports take most of the time.
+
+They affect the whole process, so only a process that belongs to nep may use them.
+"""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import LazyLoader
+from types import ModuleType
 
 
 @contextmanager
@@ -21,6 +25,33 @@ def refusing(module: str) -> Iterator[None]:
         yield
     finally:
         sys.meta_path.remove(refusal)
+
+
+def hide_pandas_from_arrow() -> None:
+    """Arrow imports pandas when it makes its first array. If that fails, it does not try again."""
+    import pyarrow as pa
+
+    with refusing("pandas"):
+        pa.array([])
+
+
+class AfterImport:
+    """A finder for `sys.meta_path`. It calls a function as soon as the module has been imported, if it ever is."""
+
+    def __init__(self, module: str, action: Callable[[], None]) -> None:
+        self._module, self._action = module, action
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name, path) if name == self._module else None
+        if spec and spec.loader:
+            run_module = spec.loader.exec_module
+
+            def run_then_act(module: ModuleType) -> None:
+                run_module(module)
+                self._action()
+
+            spec.loader.exec_module = run_then_act  # type: ignore[method-assign]
+        return spec
 
 
 class Deferring:

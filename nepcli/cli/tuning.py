@@ -5,7 +5,7 @@ import gc
 import os
 import sys
 
-from nepcli.imports import Deferring
+from nepcli.imports import AfterImport, Deferring, hide_pandas_from_arrow
 from nepcli.parallel import usable_cores
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8  # from glibc's malloc.h
@@ -16,6 +16,7 @@ def tune() -> None:
     # nep spreads its work over threads itself. OpenBLAS's own would only spin beside them, and ignore --jobs.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     sys.meta_path.insert(0, Deferring("numpy.f2py", "numpy.testing"))  # scipy.sparse imports all of NumPy
+    sys.meta_path.insert(0, AfterImport("pyarrow", hide_pandas_from_arrow))
     _reuse_freed_memory()
 
 
