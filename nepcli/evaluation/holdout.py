@@ -18,6 +18,8 @@ from nepcli.streams.records import NOTE, Check, Record, RecordReader, keeping
 
 log = logging.getLogger(__name__)
 
+STABLE_RULES = 1  # --stable always hashes by this version of the text rules, so that an upgrade moves no row.
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -57,7 +59,8 @@ def split(reader: RecordReader, plan: Plan) -> tuple[list[Record], list[Record]]
     """The training and test records, each in their first order."""
     records: list[Record] = []
     keys: list[str] = []
-    tokens = plain_tokens(keeping(reader.batches(grouping(check_any_record, plan.group, keys)), records))
+    batches = keeping(reader.batches(grouping(check_any_record, plan.group, keys)), records)
+    tokens = plain_tokens(batches, STABLE_RULES if plan.stable else None)
     reader.require_records()
     labels, hashes = Labels.from_values(record.get("label") for record in records), tokens.hashes()
     identical = identical_groups(records, copy_groups(hashes))
@@ -78,9 +81,9 @@ def split(reader: RecordReader, plan: Plan) -> tuple[list[Record], list[Record]]
         if shared := len(np.intersect1d(identical[is_test], identical[~is_test])):
             raise NepError(f"{shared:,} texts have copies in groups that fall on different sides. Add --dedupe.")
     else:
-        is_test = _by_lot(keys, near, labels, plan)
+        is_test = _at_random(keys, near, labels, plan)
         if plan.group and _is_one_sided(is_test):  # near-copies join all groups, and --dedupe could not help
-            is_test = _by_lot(keys, identical, labels, plan)
+            is_test = _at_random(keys, identical, labels, plan)
     if _is_one_sided(is_test):
         remedy = "Use more texts that differ, or another --test-size."
         if plan.group:
@@ -100,7 +103,7 @@ def _is_one_sided(is_test: Array) -> bool:
     return bool(is_test.all() or not is_test.any())
 
 
-def _by_lot(keys: list[str], groups: Array, labels: Labels, plan: Plan) -> Array:
+def _at_random(keys: list[str], groups: Array, labels: Labels, plan: Plan) -> Array:
     if plan.group:
         groups = join_groups(np.unique(groups, return_inverse=True)[1], group_numbers(keys))
     is_test: Array = partition(labels.strata, groups, [1 - plan.test_size, plan.test_size], plan.seed) == 1

@@ -1,4 +1,4 @@
-"""Copies: texts with the same words in the same order, once cleaned."""
+"""Finds copies: texts that have the same words in the same order, once they are cleaned."""
 
 import unicodedata
 from collections import Counter
@@ -14,6 +14,7 @@ from nepcli.streams import jsonl
 from nepcli.streams.records import USUAL_TEXT_NAMES, Record, note_of, require_text
 from nepcli.text.analysis import analyse
 from nepcli.text.recipe import Recipe
+from nepcli.text.rules import newest_version
 from nepcli.text.spelling import LINK
 from nepcli.text.stages import has_own_tokens
 from nepcli.text.tokens import Tokens
@@ -22,30 +23,33 @@ EMPTY = 0  # the hash of a text without words
 
 
 def check_any_record(record: Record) -> None:
-    """For commands that take tables too: text may be absent, but not under another name."""
+    """The check for commands that also take tables. A record may have no text, but not text under another name."""
     label_keys(record.get("label"))
     misnamed = "text" not in record and any(name.casefold() in USUAL_TEXT_NAMES for name in record)
     if record.get("text") is not None or (misnamed and not has_own_tokens(record)):
         require_text(record)
 
 
-def plain_tokens(batches: Iterable[list[Record]]) -> Tokens:
-    """Each record's words by the default recipe, whatever stages it has been through."""
+def plain_tokens(batches: Iterable[list[Record]], version: int | None = None) -> Tokens:
+    """Each record's tokens by the default options, whatever stages it has been through.
+
+    Without a version, the newest text rules are used.
+    """
 
     def text(record: Record) -> str:
         return record.get("text") or (" ".join(record["tokens"]) if has_own_tokens(record) else "")
 
-    return analyse((list(map(text, batch)) for batch in batches), Recipe())
+    return analyse((list(map(text, batch)) for batch in batches), Recipe(rules=version or newest_version()))
 
 
 def copy_groups(hashes: Array) -> Array:
-    """A number a row, shared by copies. Empty texts are not copies: such rows may differ in their columns."""
+    """A group number for each row, which copies share. Empty texts are not copies, since their columns may differ."""
     keys = np.where(hashes != EMPTY, hashes, np.arange(len(hashes), dtype=np.uint64))
     return to_numpy(pa.array(keys).dictionary_encode().indices)
 
 
 def identical_groups(records: Sequence[Record], copies: Array) -> Array:
-    """Parts `copies` into texts that differ by no more than spacing and Unicode's equal forms.
+    """Divide each group of copies into identical texts, which differ only in spacing and Unicode normal form.
 
     What cleaning erases can tell texts apart: a link, a picture, capitals, or the length of `sooo`.
     """
@@ -56,7 +60,7 @@ def identical_groups(records: Sequence[Record], copies: Array) -> Array:
         text = record.get("text") or ""
         text = unicodedata.normalize("NFC", jsonl.decode(bytes(text)) if isinstance(text, jsonl.Encoded) else text)
         if LINK in text and "clean" in note_of(record):
-            continue  # its links are gone, and may have differed
+            continue  # Cleaning has removed its links, and they may have been different.
         tokens = tuple(record["tokens"]) if has_own_tokens(record) else ()
         groups[row] = firsts.setdefault((" ".join(text.split()), tokens), row)
     return groups

@@ -1,8 +1,9 @@
-"""Raw text to clean text, and to words. Filters, training and prediction all come through here."""
+"""Cleans and tokenizes text. The filters, training and prediction all use these two functions."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import lru_cache
 from typing import Any
-from unicodedata import ucd_3_2_0
 
 import numpy as np
 import pyarrow as pa
@@ -10,132 +11,105 @@ import pyarrow.compute as pc
 
 from nepcli.arrays import Strings, blocks, changed_where, offsets_of, run_sums, strings, to_numpy
 from nepcli.parallel import thread_map
-from nepcli.text import markup, spelling
 from nepcli.text.recipe import Cleaning, Recipe
+from nepcli.text.rules import newest_version, rules_of
+from nepcli.text.rules.steps import MAX_ROUNDS, Rules, respell
 from nepcli.text.tokens import Tokens
 
+# Each thread takes this much at a time. The slices are large, because Arrow compiles its patterns again for each one.
 SLICE_CHARACTERS = 6 << 20
-SLICE_WORDS = 100_000  # Arrow compiles each pattern anew for each slice
-
-# Letters and their marks stay together; Python's \w leaves out vowel signs and viramas, which is how
-# other tools cut Indic words apart. What this matches stands alone: a number, a character of a
-# script written without spaces, an emoji, or any other sign.
-_STANDS_ALONE = (
-    r"\pN+(?:[.,]\pN+)*|[\p{Han}\p{Hiragana}\p{Katakana}]"
-    r"|[^\pL\pM \x{200c}\x{200d}][\x{1f3fb}-\x{1f3ff}]?(?:\x{200d}\p{So})*"
-)
-# Most chunks need no parting, and a small class tells them in a third of the time.
-_INDIC = "".join(letter for letter in map(chr, range(0x900, 0xD00)) if ucd_3_2_0.category(letter)[0] in "LM")
-_ONLY_LETTERS = f"^[a-z{_INDIC}]*$"
-_INNER_APOSTROPHE = r"([a-zà-ÿ])\t'\t([a-zà-ÿ])"
+SLICE_WORDS = 100_000
 
 
-def clean(texts: Sequence[str], cleaning: Cleaning) -> Tokens:
-    """What stands between the spaces of each clean text."""
-    return _spell(_chunks([texts], cleaning), cleaning.drop)
-
-
-def _spell(chunks: Tokens, drop: Sequence[str]) -> Tokens:
-    return _rewrite(chunks, lambda words: spelling.normalise(words, drop))
+def clean(texts: Sequence[str], cleaning: Cleaning, version: int | None = None) -> Tokens:
+    """The clean texts, split at their spaces. Without a version, the newest rules are used."""
+    rules = rules_of(version or newest_version())
+    return _respell(_raw_words([texts], rules, cleaning), rules, cleaning)
 
 
 def analyse(batches: Iterable[Sequence[str]], recipe: Recipe) -> Tokens:
-    """The words of raw or clean texts, which come to the same thing."""
-    tokens = _tokens(batches, recipe.clean)
-    if recipe.tokenize.stem or recipe.tokenize.stopwords:
-        from nepcli.text.stems import reduce_words
+    """The tokens of each text. A raw text and its clean form give the same tokens."""
+    rules = rules_of(recipe.rules)
+    tokens = _tokenize(batches, rules, recipe.clean)
+    if not (recipe.tokenize.stem or recipe.tokenize.stopwords):
+        return tokens
+    from nepcli.text.stems import remove_stop_words_and_stem
 
-        return reduce_words(tokens, recipe, _stop_words(recipe))
-    return tokens
+    stop_words = {
+        name: _stop_words(tuple(recipe.lists.get(name, ())), rules, recipe.clean) for name in recipe.stop_lists
+    }
+    return remove_stop_words_and_stem(tokens, recipe, stop_words)
 
 
-def _tokens(batches: Iterable[Sequence[str]], cleaning: Cleaning) -> Tokens:
-    return _rewrite(_chunks(batches, cleaning), lambda words: _part(spelling.normalise(words, cleaning.drop)))
+def _tokenize(batches: Iterable[Sequence[str]], rules: Rules, cleaning: Cleaning) -> Tokens:
+    raw = _raw_words(batches, rules, cleaning)
+    return _rewrite_words(raw, lambda words: rules.separate_tokens(respell(words, rules.word_steps, cleaning)))
 
 
-def _stop_words(recipe: Recipe) -> dict[str, Strings]:
-    """Each stop list, treated like the text, or "Don’t" in one would never match.
+@lru_cache(maxsize=32)
+def _stop_words(entries: tuple[str, ...], rules: Rules, cleaning: Cleaning) -> Strings:
+    """The tokens of a stop list. It is cleaned like the text, so that "Don’t" in the list matches "don't".
 
-    Punctuation around an entry, such as a spreadsheet's quotes, is no stop word; alone, it is.
+    Punctuation is a stop word only when it is a whole entry. The quotes that a spreadsheet puts around a word are not.
     """
-    found = {}
-    for name in recipe.stop_lists:
-        listed = _tokens([recipe.lists.get(name, [])], recipe.clean)
-        wanted = listed.is_word[listed.ids] | np.repeat(listed.lengths == 1, listed.lengths)
-        found[name] = listed.keep(wanted).trimmed().words
-    return found
+    listed = _tokenize([entries], rules, cleaning)
+    wanted = listed.is_word[listed.ids] | np.repeat(listed.lengths == 1, listed.lengths)
+    return listed.keep(wanted).trimmed().words
 
 
-def _chunks(batches: Iterable[Sequence[str]], cleaning: Cleaning) -> Tokens:
-    """What stands between the spaces, once markup is gone."""
+def _raw_words(batches: Iterable[Sequence[str]], rules: Rules, cleaning: Cleaning) -> Tokens:
+    """Run the document steps, and split the texts at their spaces. The word steps have yet to run."""
+
+    def repair(texts: Strings) -> Strings:
+        # Markup is made of punctuation, so it must be gone before --drop removes any.
+        repaired = _repair(texts.to_pylist(), rules, replace(cleaning, drop=()))
+        return strings(_repair(repaired, rules, cleaning) if cleaning.drop else repaired)
+
+    def split(texts: Sequence[str]) -> Tokens:
+        column = strings(texts)
+        return _split_at_spaces(changed_where(rules.may_need_repair(column), column, repair))
+
     slices = (texts[rows] for texts in batches for rows in blocks(offsets_of(list(map(len, texts))), SLICE_CHARACTERS))
-    return Tokens.concatenate(thread_map(lambda texts: _split(texts, cleaning), slices))
+    return Tokens.concatenate(thread_map(split, slices))
 
 
-def _rewrite(chunks: Tokens, rule: Callable[[Strings], Strings]) -> Tokens:
-    """Apply a rule to each distinct chunk. Spaces in what it gives part tokens."""
+def _repair(texts: list[str], rules: Rules, cleaning: Cleaning) -> list[str]:
+    """Repair the texts until a second cleaning would find nothing to repair.
 
-    def apply(start: int) -> Any:
-        parts = pc.ascii_split_whitespace(rule(chunks.words[start : start + SLICE_WORDS]))
-        filled = to_numpy(pc.binary_length(parts.values)) > 0
-        offsets = offsets_of(run_sums(filled, to_numpy(parts.offsets), np.int64))
-        return pa.LargeListArray.from_arrays(offsets, parts.values.filter(filled))
-
-    slices = thread_map(apply, range(0, max(len(chunks.words), 1), SLICE_WORDS))
-    return chunks.rewrite(Tokens.from_lists(pa.concat_arrays(list(slices))))
-
-
-def _part(chunks: Strings) -> Strings:
-    """Put tabs between the tokens of each chunk."""
-
-    def rejoin(some: Strings) -> Strings:
-        for _ in range(2):  # matches cannot overlap, and the n of rock'n'roll is in two
-            some = pc.replace_substring_regex(some, _INNER_APOSTROPHE, "\\1'\\2")
-        return some
-
-    def part(some: Strings) -> Strings:
-        parted = pc.replace_substring_regex(some, _STANDS_ALONE, "\t\\0\t")
-        return changed_where(pc.match_substring(parted, "'"), parted, rejoin)
-
-    return changed_where(pc.invert(pc.match_substring_regex(chunks, _ONLY_LETTERS)), chunks, part)
-
-
-def _split(texts: Sequence[str], cleaning: Cleaning) -> Tokens:
-    def repair(some: Strings) -> Strings:
-        repaired = _repair(some.to_pylist(), ())
-        # Drops come last, since markup is made of punctuation.
-        return strings(_repair(repaired, cleaning.drop) if cleaning.drop else repaired)
-
-    column = strings(texts)
-    return _at_spaces(changed_where(pc.match_substring_regex(column, markup.SUSPECT), column, repair))
-
-
-def _at_spaces(texts: Strings) -> Tokens:
-    return Tokens.from_lists(pc.ascii_split_whitespace(texts))
-
-
-def _repair(texts: list[str], drop: Sequence[str]) -> list[str]:
-    """Repair until nothing is left that a second cleaning would repair."""
-    texts = [_repair_fully(text) for text in texts]
-    # Spelling rules can uncover markup, as in "&NBSP;", so texts that still hold a sign of it
-    # take turns with them.
-    unsettled = np.flatnonzero(to_numpy(pc.match_substring_regex(strings(texts), markup.SUSPECT))).tolist()
-    for _ in range(spelling.MOST_ROUNDS):
-        if not unsettled:
+    The word steps can uncover more markup. For example, "&NBSP;" becomes an entity once it is in lower case. So a text
+    that may still need repair goes through the word steps and the document steps in turn.
+    """
+    texts = [rules.repair(text, cleaning) for text in texts]
+    unfinished = np.flatnonzero(to_numpy(rules.may_need_repair(strings(texts)))).tolist()
+    for _ in range(MAX_ROUNDS):
+        if not unfinished:
             break
-        spelled = _spell(_at_spaces(strings([texts[row] for row in unsettled])), drop).to_texts()
+        respelled = _respell(_split_at_spaces(strings([texts[row] for row in unfinished])), rules, cleaning)
         changed = []
-        for row, text in zip(unsettled, spelled, strict=True):
-            texts[row] = _repair_fully(text)
+        for row, text in zip(unfinished, respelled.to_texts(), strict=True):
+            texts[row] = rules.repair(text, cleaning)
             if texts[row] != text:
                 changed.append(row)
-        unsettled = changed
+        unfinished = changed
     return texts
 
 
-def _repair_fully(text: str) -> str:
-    for _ in range(spelling.MOST_ROUNDS):
-        text, before = markup.repair(text), text
-        if text == before:
-            break
-    return text
+def _split_at_spaces(texts: Strings) -> Tokens:
+    return Tokens.from_lists(pc.ascii_split_whitespace(texts))
+
+
+def _respell(documents: Tokens, rules: Rules, cleaning: Cleaning) -> Tokens:
+    return _rewrite_words(documents, lambda words: respell(words, rules.word_steps, cleaning))
+
+
+def _rewrite_words(documents: Tokens, rewrite: Callable[[Strings], Strings]) -> Tokens:
+    """Rewrite each distinct word once. Where the result holds white space, it becomes several words."""
+
+    def rewrite_slice(start: int) -> Any:
+        parts = pc.ascii_split_whitespace(rewrite(documents.words[start : start + SLICE_WORDS]))
+        is_filled = to_numpy(pc.binary_length(parts.values)) > 0
+        offsets = offsets_of(run_sums(is_filled, to_numpy(parts.offsets), np.int64))
+        return pa.LargeListArray.from_arrays(offsets, parts.values.filter(is_filled))
+
+    slices = thread_map(rewrite_slice, range(0, max(len(documents.words), 1), SLICE_WORDS))
+    return documents.rewrite(Tokens.from_lists(pa.concat_arrays(list(slices))))

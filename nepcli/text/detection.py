@@ -1,4 +1,5 @@
-"""Which language a document is in: its script, then its small words and endings."""
+"""Detects languages. The script usually decides. Where two languages share a script, as Nepali and Hindi do, the
+document's stop words and word endings decide."""
 
 from collections.abc import Mapping
 
@@ -10,11 +11,11 @@ from nepcli.text.languages import LANGUAGES, builtin_lists
 from nepcli.text.tokens import Tokens
 
 CODES = list(LANGUAGES)
-NONE = -1
+NO_LANGUAGE = -1
 
 
 def document_languages(tokens: Tokens) -> list[str | None]:
-    """Each document's main language, or None if most of its words are in another script."""
+    """Each document's main language, or None if most of its words are in a script that nep has no language for."""
     is_letters = to_numpy(pc.match_substring_regex(tokens.words, r"^\pL"))[tokens.ids]
     languages = token_languages(tokens, builtin_lists())[is_letters] + 1
     width = len(CODES) + 1
@@ -24,12 +25,12 @@ def document_languages(tokens: Tokens) -> list[str | None]:
 
 
 def token_languages(tokens: Tokens, lists: Mapping[str, list[str]]) -> Array:
-    """For each token, the place in CODES of the language that its script has in its document.
+    """Each token's language, as an index into CODES, or NO_LANGUAGE.
 
-    English words in a Hindi headline are thus stemmed as they would be in an English one.
+    A document has one language for each script. So the English words in a Hindi headline are stemmed as English.
     """
     names, scripts = tokens.scripts
-    choice = np.full((len(tokens), len(names)), NONE, np.int8)
+    choice = np.full((len(tokens), len(names)), NO_LANGUAGE, np.int8)
     for column, script in enumerate(names):
         candidates = [code for code in CODES if LANGUAGES[code].script == script]
         if len(candidates) == 1:
@@ -42,6 +43,7 @@ def token_languages(tokens: Tokens, lists: Mapping[str, list[str]]) -> Array:
 
 
 def _evidence(tokens: Tokens, code: str, lists: Mapping[str, list[str]]) -> Array:
+    """Which of the distinct words are typical of this language."""
     found = tokens.is_among([*lists.get(f"{code}/stopwords", []), *lists.get(f"{code}/negations", [])])
     for ending in lists.get(f"{code}/endings", []):
         found = found | to_numpy(pc.ends_with(tokens.words, ending))

@@ -13,7 +13,8 @@ BUILTIN = "builtin"
 class CleanSettings:
     drop: tuple[str, ...] | None = option(
         list_of(one_of("punctuation", "digits", "symbols"), "KINDS", "+"),
-        "Also remove any of punctuation, digits and symbols. By default they stay, since they help accuracy.",
+        "Also remove these kinds of characters: punctuation, digits or symbols. For example, "
+        "--drop punctuation,digits. By default they are kept, because they usually help the model.",
     )
 
 
@@ -21,15 +22,17 @@ class CleanSettings:
 class TokenizeSettings:
     lang: str | None = option(
         one_of("auto", *LANGUAGES),
-        "Whose stop words and stemmer to use. The default, auto, decides for each document.",
+        "The language for --stopwords builtin and --stem. The default, auto, detects the language of each document.",
     )
     stopwords: str | None = option(
         Parser("builtin|FILE", "builtin or a path", str),
-        "Remove nep's own stop words, or those in FILE, one a line. nep's own lists keep words such as not.",
+        "Remove stop words, which are very common words such as 'the'. Give 'builtin' for nep's own lists, or a FILE "
+        "with one word on each line. nep's lists do not remove negations such as 'not'.",
     )
-    stem: bool | None = option(SWITCH, "Cut words to their stems.")
+    stem: bool | None = option(SWITCH, "Cut each word down to its stem. For example, 'playing' becomes 'play'.")
 
 
 def refuse_for_vectors(*settings: CleanSettings | TokenizeSettings | None) -> None:
+    """Raise an error if the user gave a text option together with vectors, whose text is already tokenized."""
     if flags := [flag(name) for stage in settings if stage for name in given(stage)]:
         raise UsageError(f"vectors hold no text, so {' and '.join(flags)} cannot apply. Give this command the records.")

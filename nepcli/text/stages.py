@@ -1,4 +1,8 @@
-"""The text stages on records: what each one notes, and how later ones follow those notes."""
+"""Runs `clean` and `tokenize` on records.
+
+Each of these stages leaves a note of its options in the record's `_nep` field. Later commands read the notes, to run
+the stages that were skipped and to refuse records that were prepared in different ways.
+"""
 
 import logging
 import zlib
@@ -12,14 +16,15 @@ from nepcli.errors import BadRecord, NepError, UsageError
 from nepcli.streams import jsonl
 from nepcli.streams.records import NOTE, Record, RecordReader, note_of, require_text, set_aside
 from nepcli.text import analysis
-from nepcli.text.recipe import RULES, Cleaning, Recipe, Tokenizing
+from nepcli.text.recipe import Cleaning, Recipe, Tokenizing
+from nepcli.text.rules import newest_version
 from nepcli.text.tokens import Tokens
 
 log = logging.getLogger(__name__)
 
-# A filter's batch. The larger it is, the fewer distinct words it has for its size.
+# A filter reads this much at a time. Larger batches are quicker, because the rules run once for each distinct word.
 BATCH_BYTES = 12 << 20
-_NOTED = ("rules", "clean", "tokenize")
+_RECIPE_KEYS = ("rules", "clean", "tokenize")
 
 
 def has_own_tokens(record: Record) -> bool:
@@ -37,11 +42,16 @@ def _checksum(tokens: Any) -> int:
 
 
 def _noted_recipe(note: Record) -> Recipe:
-    """The stages that a note names, with defaults for the rest."""
-    return _parse_recipe(jsonl.encode({key: note[key] for key in _NOTED if key in note}))
+    """The options in a record's note, with defaults for the stages that it skipped.
+
+    The version in the note is only checked. Text that one version has cleaned is valid input for any other, so
+    `nep clean | nep predict old.npz` works, and a new model gets the newest rules whatever cleaned its text.
+    """
+    noted = _parse_recipe(jsonl.encode({key: note[key] for key in _RECIPE_KEYS if key in note}))
+    return noted if noted.rules == newest_version() else replace(noted, rules=newest_version())
 
 
-@lru_cache(maxsize=16)  # a stream's notes are nearly all alike
+@lru_cache(maxsize=16)  # Nearly all the records in a stream have the same note.
 def _parse_recipe(noted: bytes) -> Recipe:
     try:
         return Recipe.from_json(jsonl.decode(noted))
@@ -61,22 +71,22 @@ def _check_cleanable(record: Record) -> None:
 
 
 def clean_records(reader: RecordReader, cleaning: Cleaning) -> Iterator[list[Record]]:
-    """Batches fit only for writing, since their texts are encoded already."""
+    """Batches of clean records. They can only be written out, because each text is already encoded as JSON."""
     return reader.process(_check_cleanable, partial(_clean_batch, cleaning), BATCH_BYTES)
 
 
 def _clean_batch(cleaning: Cleaning, records: list[Record]) -> list[Record]:
-    fresh = {"rules": RULES, "clean": _as_note(cleaning)}
+    new_note = {"rules": newest_version(), "clean": _as_note(cleaning)}
     cleaned = analysis.clean([record["text"] for record in records], cleaning)
     for record, text in zip(records, cleaned.to_json(as_text=True), strict=True):
         if NOTE in record:
-            # What an earlier cleaning dropped stays dropped.
+            # What an earlier cleaning dropped is still gone, so the note must still say so.
             dropped = {*cleaning.drop, *_noted_recipe(record[NOTE]).clean.drop}
             if _has_our_tokens(record) and bytes(text) != jsonl.encode(record["text"]):
                 del record["tokens"], record[NOTE]["tokens"]
-            record[NOTE] |= {"rules": RULES, "clean": _as_note(Cleaning(tuple(sorted(dropped))))}
+            record[NOTE] |= {"rules": newest_version(), "clean": _as_note(Cleaning(tuple(sorted(dropped))))}
         else:
-            record[NOTE] = fresh
+            record[NOTE] = new_note
         record["text"] = text
     return records
 
@@ -87,7 +97,7 @@ def _check_tokenizable(record: Record) -> None:
 
 
 def tokenize_records(reader: RecordReader, tokenizing: Tokenizing) -> Iterator[list[Record]]:
-    """Batches fit only for writing, since their tokens are encoded already."""
+    """Batches of records with tokens. They can only be written out, because the tokens are already encoded as JSON."""
     tokenize = partial(_tokenize_batch, Recipe(tokenize=tokenizing).with_lists(), _as_note(tokenizing))
     untouched = 0
     for batch, tokenized in reader.process(_check_tokenizable, tokenize, BATCH_BYTES):
@@ -98,8 +108,8 @@ def tokenize_records(reader: RecordReader, tokenizing: Tokenizing) -> Iterator[l
 
 
 def _tokenize_batch(recipe: Recipe, noted: Record, batch: list[Record]) -> tuple[list[Record], int]:
-    """The records, and how many of them needed tokens."""
-    fresh = {"rules": RULES, "tokenize": noted}
+    """Add tokens to the records that have none of their own. Returns the batch, and how many records got tokens."""
+    new_note = {"rules": recipe.rules, "tokenize": noted}
     by_cleaning: dict[Cleaning, list[Record]] = {}
     for record in batch:
         if not has_own_tokens(record):
@@ -111,18 +121,19 @@ def _tokenize_batch(recipe: Recipe, noted: Record, batch: list[Record]) -> tuple
             if "tokens" in record and not _has_our_tokens(record):
                 set_aside(record, "tokens")
             record["tokens"] = tokens
-            record[NOTE] = note_of(record) | fresh | {"tokens": _checksum(tokens)}
+            record[NOTE] = note_of(record) | new_note | {"tokens": _checksum(tokens)}
     return batch, sum(map(len, by_cleaning.values()))
 
 
 class RecipeFollower:
-    """Checks that a stream's records share one recipe, and then finds their words by it.
+    """Checks that all the records in a stream have one recipe, and then tokenizes them by it.
 
-    Given a recipe, from a model or from vectors, the stages that a record skipped are replayed.
-    Without one, a skipped stage is as `asked` or has its defaults, and the first record sets the recipe.
+    With a `recipe`, from a model or from vectors, the stages that a record skipped run as that recipe says. `owner`
+    names that file in errors, for example "the model". Without a recipe, the first record sets it, and a stage that
+    the record skipped uses the options in `asked`, or its defaults.
 
-    Tokens that nep made are never read. They are found again from `text`, which is quicker than
-    parsing them, and right when the text has changed.
+    The tokens that nep put in a record are never read. Making them again from `text` is quicker than parsing them,
+    and is still right if the text has been edited.
     """
 
     def __init__(
@@ -134,7 +145,7 @@ class RecipeFollower:
     ) -> None:
         self._recipe = recipe
         self._owner = owner
-        self._replays = recipe is not None
+        self._has_saved_recipe = recipe is not None
         self._asked = asked or {}
         self._needs_text = needs_text
         self._last_seen: tuple[Any, ...] | None = None
@@ -144,6 +155,7 @@ class RecipeFollower:
         return self._recipe or Recipe()
 
     def check(self, record: Record) -> None:
+        """Raise an error if the record has no text, or was prepared by another recipe."""
         own_tokens = "tokens" in record and has_own_tokens(record)
         if type(record.get("text")) is not str and not own_tokens:
             if self._needs_text and self.recipe.own_tokens:
@@ -152,7 +164,7 @@ class RecipeFollower:
                 require_text(record)
             return
         note = record.get(NOTE)
-        seen = (own_tokens, *map(note.get, _NOTED)) if note else (own_tokens,)
+        seen = (own_tokens, *map(note.get, _RECIPE_KEYS)) if note else (own_tokens,)
         if seen != self._last_seen:
             self._compare(note or {}, own_tokens)
             self._last_seen = seen
@@ -166,17 +178,17 @@ class RecipeFollower:
                     f'this record was prepared with "{found}", but the options ask for "{asked}". '
                     f"{remedy}, or leave those options out."
                 )
-        found = replace(found, **self._asked)
+        found = replace(found, rules=self.recipe.rules, **self._asked)
         if self._recipe is None:
             self._recipe = found.with_lists()
-        if self._replays and not own_tokens:
+        if self._has_saved_recipe and not own_tokens:
             skipped = {stage: getattr(self._recipe, stage) for stage in ("clean", "tokenize") if stage not in note}
             found = replace(found, **skipped)
         if found != self._recipe:
-            raise NepError(self._conflict(found))
+            raise NepError(self._describe_conflict(found))
 
-    def _conflict(self, found: Recipe) -> str:
-        if not self._replays:
+    def _describe_conflict(self, found: Recipe) -> str:
+        if not self._has_saved_recipe:
             mixed = found.own_tokens != self.recipe.own_tokens
             return f'this record was prepared with "{found}", but earlier ones with "{self.recipe}". ' + (
                 f'Give every record "tokens" and no "{NOTE}", or remove "tokens" from all.'
@@ -189,14 +201,14 @@ class RecipeFollower:
         return f'this record was prepared with "{found}", but {self._owner} with "{self.recipe}". {remedy}'
 
     def tokens(self, batches: Iterable[list[Record]]) -> Tokens:
-        """The words of records that passed `check`."""
+        """The tokens of records that have passed `check`."""
         batches = iter(batches)
-        early = []
-        for batch in batches:  # the recipe is known only once a record with text has been read
-            early.append(batch)
+        already_read = []
+        for batch in batches:  # The recipe is not known until a record with text has been read.
+            already_read.append(batch)
             if self._recipe:
                 break
-        batches = chain(early, batches)
+        batches = chain(already_read, batches)
         if self.recipe.own_tokens:
             return Tokens.concatenate(
                 Tokens.from_lists([r["tokens"] if has_own_tokens(r) else [] for r in batch]) for batch in batches

@@ -1,4 +1,4 @@
-"""Stop words and stems, by each token's language."""
+"""Removes stop words and cuts words to their stems, each token by the rules of its own language."""
 
 from collections.abc import Mapping
 
@@ -7,40 +7,47 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import Stemmer
 
-from nepcli.arrays import Strings, strings, to_numpy
+from nepcli.arrays import Array, Strings, strings, to_numpy
 from nepcli.text.detection import CODES, token_languages
 from nepcli.text.languages import LANGUAGES
 from nepcli.text.recipe import CUSTOM_STOPWORDS, Recipe
 from nepcli.text.tokens import Tokens
 
-SHORTEST_STEM = 3  # code points that suffix stripping leaves
-LONGEST_STEMMED = 60  # longer "words" are not language
+SHORTEST_STEM = 3  # Removing a suffix must leave at least this many code points.
+LONGEST_STEMMED = 60  # Anything longer is not a real word, and is left alone.
 
 
-def reduce_words(tokens: Tokens, recipe: Recipe, stop_words: Mapping[str, Strings]) -> Tokens:
-    """Remove stop words, then stem what is left, as the recipe says."""
+def remove_stop_words_and_stem(tokens: Tokens, recipe: Recipe, stop_words: Mapping[str, Strings]) -> Tokens:
+    """Do whichever of the two the recipe asks for. `stop_words` holds the words of each of its stop lists."""
     settings = recipe.tokenize
     if settings.lang == "auto":
         languages = token_languages(tokens, recipe.lists)
     else:
         languages = np.full(len(tokens.ids), CODES.index(settings.lang), np.int8)
 
-    stopped = np.zeros(len(tokens.ids), bool)
+    is_stop_word = np.zeros(len(tokens.ids), bool)
     for name, words in stop_words.items():
         listed = to_numpy(pc.is_in(tokens.words, words))[tokens.ids]
-        stopped |= listed if name == CUSTOM_STOPWORDS else listed & (languages == CODES.index(name.partition("/")[0]))
-    tokens, languages = tokens.keep(~stopped), languages[~stopped]
+        if name != CUSTOM_STOPWORDS:  # A built-in list, such as "ne/stopwords", applies only to its own language.
+            listed &= languages == CODES.index(name.partition("/")[0])
+        is_stop_word |= listed
+    tokens, languages = tokens.keep(~is_stop_word), languages[~is_stop_word]
 
-    if settings.stem:
-        tables, ids = [tokens.words], tokens.ids.copy()
-        for number, code in enumerate(CODES):
-            chosen = languages == number
-            used = pa.array(ids[chosen]).dictionary_encode()
-            ids[chosen] = to_numpy(used.indices) + sum(map(len, tables))
-            tables.append(strings(_stem(tokens.words.take(used.dictionary).to_pylist(), code, recipe.lists)))
-        merged = pa.concat_arrays(tables).dictionary_encode()
-        tokens = Tokens(merged.dictionary, to_numpy(merged.indices)[ids], tokens.offsets)
-    return tokens.trimmed()
+    return (_stem_tokens(tokens, languages, recipe.lists) if settings.stem else tokens).trimmed()
+
+
+def _stem_tokens(tokens: Tokens, languages: Array, lists: Mapping[str, list[str]]) -> Tokens:
+    """One word can have one stem in Nepali and another in Hindi, so each language adds its own table of stems."""
+    tables, ids = [tokens.words], tokens.ids.copy()
+    for number, code in enumerate(CODES):
+        in_language = languages == number
+        if not in_language.any():
+            continue
+        used = pa.array(ids[in_language]).dictionary_encode()
+        ids[in_language] = to_numpy(used.indices) + sum(map(len, tables))
+        tables.append(strings(_stem(tokens.words.take(used.dictionary).to_pylist(), code, lists)))
+    merged = pa.concat_arrays(tables).dictionary_encode()
+    return Tokens(merged.dictionary, to_numpy(merged.indices)[ids], tokens.offsets)
 
 
 def _stem(words: list[str], code: str, lists: Mapping[str, list[str]]) -> list[str]:
@@ -50,12 +57,13 @@ def _stem(words: list[str], code: str, lists: Mapping[str, list[str]]) -> list[s
     negations = frozenset(lists.get(f"{code}/negations", []))
     negative_endings = tuple(lists.get(f"{code}/negative_endings", []))
 
-    def stays(word: str) -> bool:
+    def stays_whole(word: str) -> bool:
         return len(word) > LONGEST_STEMMED or word in negations or word.endswith(negative_endings)
 
-    # Snowball leaves nothing of a word that is only a postposition.
-    return [word if stays(word) else stem(word) or word for word in words]
+    # Snowball returns an empty stem for a word that is only a postposition, so that word is kept.
+    return [word if stays_whole(word) else stem(word) or word for word in words]
 
 
 def _strip_suffix(word: str, suffixes: frozenset[str]) -> str:
+    """Remove the longest suffix in the list."""
     return next((word[:cut] for cut in range(SHORTEST_STEM, len(word)) if word[cut:] in suffixes), word)

@@ -1,13 +1,13 @@
-"""Many documents as one table of distinct words and the numbers that point into it.
+"""Holds many documents as one table of distinct words, and arrays of numbers that point into it.
 
-News repeats itself: 4.5 million tokens hold 300,000 distinct words. So every rule works on the
-table, and only whole numbers are handled token by token.
+Words repeat: 4.5 million tokens of news hold only 300,000 distinct words. So the rules work on the table, and the
+work that remains for each token is arithmetic.
 """
 
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from nepcli.arrays import (
     blocks,
     changed_where,
     joined_map,
+    lengths_of,
     offsets_of,
     positions,
     run_sums,
@@ -33,13 +34,18 @@ from nepcli.streams import jsonl
 from nepcli.text.spelling import LINK
 
 BLOCK_TOKENS = 1 << 17
-PUNCTUATION = ""  # the script of what is no word
-NO_SCRIPT = "COMMON"  # and that of numbers and emoji
+# `Tokens.scripts` gives these two names to the tokens that have no letters.
+PUNCTUATION = ""
+NO_SCRIPT = "COMMON"  # numbers and emoji
 
 
 @dataclass(frozen=True)
 class Tokens:
-    """Document `i` is `words[ids[offsets[i]:offsets[i + 1]]]`."""
+    """Document `i` is `words[ids[offsets[i]:offsets[i + 1]]]`.
+
+    For example, the documents "a b a" and "c b" have the words [a, b, c], the ids [0, 1, 0, 2, 1] and the
+    offsets [0, 3, 5].
+    """
 
     words: Strings
     ids: Array
@@ -47,7 +53,7 @@ class Tokens:
 
     @classmethod
     def from_lists(cls, lists: Any) -> "Tokens":
-        """From lists of strings, Python's or Arrow's. Words are numbered as they first appear."""
+        """Make tokens from a Python or Arrow list of strings for each document. Words are numbered as they appear."""
         if not isinstance(lists, pa.Array):
             lists = pa.array(lists, pa.large_list(pa.large_string()))
         encoded = lists.flatten().dictionary_encode()
@@ -55,6 +61,7 @@ class Tokens:
 
     @classmethod
     def concatenate(cls, parts: Iterable["Tokens"]) -> "Tokens":
+        """All the documents of the parts, in order, with one table of words."""
         parts = list(parts) or [cls.from_lists([])]
         if len(parts) == 1:
             return parts[0]
@@ -64,7 +71,7 @@ class Tokens:
         ids = np.empty(offsets[-1], np.int32)
         start = 0
         for part, new_id in zip(parts, renumbering, strict=True):
-            ids[start : start + len(part.ids)] = new_id[part.ids]
+            ids[start : start + len(part.ids)] = new_id.take(part.ids)
             start += len(part.ids)
         return cls(merged.dictionary, ids, offsets)
 
@@ -73,7 +80,7 @@ class Tokens:
 
     @property
     def lengths(self) -> Array:
-        return np.diff(self.offsets)
+        return lengths_of(self.offsets)
 
     def _as_lists(self, values: Any) -> Any:
         return pa.LargeListArray.from_arrays(self.offsets, values)
@@ -82,39 +89,43 @@ class Tokens:
         return Tokens(self.words, to_numpy(lists.flatten()), to_numpy(lists.offsets))
 
     def take(self, rows: Array | slice) -> "Tokens":
+        """Only these documents. The table of words stays the same."""
         if isinstance(rows, slice):
             offsets = self.offsets[rows.start : rows.stop + 1]
             return Tokens(self.words, self.ids[offsets[0] : offsets[-1]], offsets - offsets[0])
         return self._with_lists(self._as_lists(self.ids).take(rows))
 
     def blocks(self) -> Iterator["Tokens"]:
-        """Runs of documents small enough that work on one stays in the processor's cache."""
+        """The documents in blocks that are small enough to fit in the processor's cache."""
         return map(self.take, blocks(self.offsets, BLOCK_TOKENS))
 
     def keep(self, wanted: Array) -> "Tokens":
-        """Only the tokens that the mask marks."""
-        return Tokens(self.words, self.ids[wanted], offsets_of(run_sums(wanted, self.offsets, np.int64)))
+        """Only the tokens for which `wanted` is true."""
+        places = wanted.nonzero()[0]
+        return Tokens(self.words, self.ids.take(places), places.searchsorted(self.offsets))
 
     def head(self, length: int | None) -> "Tokens":
         """Each document's first tokens. None keeps them all."""
         if length is None or self.lengths.max(initial=0) <= length:
             return self
-        offsets = offsets_of(np.minimum(self.lengths, length))
-        starts = np.repeat(self.offsets[:-1], np.diff(offsets))
-        return Tokens(self.words, self.ids[starts + positions(offsets)], offsets)
+        kept = np.minimum(self.lengths, length)
+        offsets = offsets_of(kept)
+        places = np.repeat(self.offsets[:-1] - offsets[:-1], kept)
+        places += np.arange(len(places))
+        return Tokens(self.words, self.ids.take(places), offsets)
 
     def rewrite(self, replacements: "Tokens") -> "Tokens":
-        """Put document `w` of `replacements`, of any length, wherever word `w` stands."""
+        """Replace each word by any number of words. Document `w` of `replacements` holds those for word `w`."""
 
         def rewrite_block(block: Tokens) -> tuple[Array, Array]:
             written = replacements.take(block.ids)
-            return written.ids, np.diff(written.offsets[block.offsets])
+            return written.ids, lengths_of(written.offsets[block.offsets])
 
         ids, lengths = zip(*thread_map(rewrite_block, self.blocks()), strict=True)
         return Tokens(replacements.words, np.concatenate(ids), offsets_of(np.concatenate(lengths)))
 
     def trimmed(self) -> "Tokens":
-        """With only the words in use, numbered as they first appear."""
+        """The same documents, without the words in the table that none of them uses."""
         used = pa.array(self.ids).dictionary_encode()
         return Tokens(self.words.take(used.dictionary), to_numpy(used.indices), self.offsets)
 
@@ -122,8 +133,10 @@ class Tokens:
         return [text.decode() for text in self._joined(self.words, " ")]
 
     def to_json(self, as_text: bool) -> list[jsonl.Encoded]:
-        """Each document as a list of its words, or as one string. Escaping the few words that need it is
-        several times quicker than making Python's strings, only to encode those."""
+        """Each document in JSON, as a list of its words or, with `as_text`, as one string.
+
+        Few words need escaping, so this is several times quicker than passing Python strings to a JSON library.
+        """
         special = with_bytes(self.words, lambda data: (data < ord(" ")) | (data == ord('"')) | (data == ord("\\")))
         escaped = changed_where(
             special, self.words, lambda some: strings([jsonl.encode(w)[1:-1] for w in some.to_pylist()])
@@ -139,15 +152,16 @@ class Tokens:
             yield from joined.view(pa.large_binary()).to_pylist()
 
     def total(self, per_word: Array) -> Array:
-        """For each document, the sum of a value over its tokens."""
+        """Given a value for each word in the table, add up the values of each document's tokens."""
         return run_sums(per_word[self.ids], self.offsets, np.int64 if per_word.dtype == bool else None)
 
     def is_among(self, words: Sequence[str]) -> Array:
+        """Which words of the table are among these."""
         return to_numpy(pc.is_in(self.words, strings(words)))
 
     @cached_property
     def scripts(self) -> tuple[list[str], Array]:
-        """Names such as DEVANAGARI, and which of them each word starts with."""
+        """The names of the scripts in use, such as DEVANAGARI, and the index of each word's script among them."""
         initials = pc.utf8_slice_codeunits(self.words, 0, 1).dictionary_encode()
         names: dict[str, int] = {}
         numbers = [names.setdefault(_script(initial), len(names)) for initial in initials.dictionary.to_pylist()]
@@ -160,7 +174,7 @@ class Tokens:
         return np.array([name != PUNCTUATION for name in names], bool)[numbers]
 
     def hashes(self) -> Array:
-        """A 64-bit hash of each document's words, the same in any corpus and release. 0 when empty."""
+        """A 64-bit hash of each document's words, or 0 if it has none. `split --stable` needs it never to change."""
         per_word = self.word_hashes()
         return joined_map(lambda block: _hash_runs(per_word[block.ids], block.offsets), self.blocks())
 
@@ -171,6 +185,7 @@ class Tokens:
         return joined_map(lambda table: _hash_runs(*string_parts(table)), tables)
 
 
+@lru_cache(maxsize=4096)
 def _script(character: str) -> str:
     category = unicodedata.category(character or " ")
     if category[0] in "LM":
@@ -180,7 +195,7 @@ def _script(character: str) -> str:
 
 
 def _hash_runs(values: Array, offsets: Array) -> Array:
-    """Sum a scramble of each value and its place. The constants are SplitMix64's."""
+    """Hash each run of values: mix every value with its position, as SplitMix64 does, and add up the results."""
     mixed = positions(offsets).view(np.uint64)
     mixed += 1
     mixed *= 0x9E3779B97F4A7C15

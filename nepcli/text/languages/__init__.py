@@ -1,4 +1,4 @@
-"""Languages as data: a line in the table below, and a folder of word lists."""
+"""The languages that nep knows. Each one is a line in the table below, and a folder of word lists."""
 
 import re
 from dataclasses import dataclass
@@ -9,11 +9,11 @@ from pathlib import Path
 @dataclass(frozen=True)
 class Language:
     name: str
-    script: str  # as Unicode's character names begin
-    stemmer: str | None  # Snowball's name for it; without one, suffixes.txt is stripped
+    script: str  # This is the first word in the Unicode names of its letters.
+    stemmer: str | None  # This is Snowball's name for it. With None, the endings in suffixes.txt are removed.
 
 
-# Of two languages in one script, the first wins when a document gives no evidence.
+# When two languages share a script and a document could be in either, the one listed first is chosen.
 LANGUAGES = {
     "ne": Language("Nepali", "DEVANAGARI", "nepali"),
     "hi": Language("Hindi", "DEVANAGARI", "hindi"),
@@ -23,15 +23,18 @@ LANGUAGES = {
     "kn": Language("Kannada", "KANNADA", None),
 }
 
-# A bar or # that stands between words, as in a|b, or among listed signs, as in `!, #, |`, starts no comment.
+# A | or # does not start a comment when it is inside a word, as in `a|b`, or in a list of signs, as in `!, #, |`.
 _COMMENT = re.compile(r"^\s*#.*|\s#\s+[^\W\d].*|(?:(?<!\S)\|(?![,;])|\|(?=\s)).*")
 
 
 def parse_list(text: str) -> list[str]:
-    """Words parted by line breaks, spaces or commas. A comment starts with #, or with | as in Snowball's lists."""
+    """The words in a list, which line breaks, spaces or commas separate.
+
+    A comment starts with #, or with | as in Snowball's lists.
+    """
     lines = [line.strip() for line in text.splitlines()]
     words = " ".join(_COMMENT.sub("", line) for line in lines).replace(",", " ").split()
-    # Where no comment uses it, a bar on a line of its own is a listed sign.
+    # A bar on a line of its own is an entry, unless the list also uses bars for comments.
     return [*words, "|"] if {line for line in lines if "|" in line} == {"|"} else words
 
 
