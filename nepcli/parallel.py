@@ -25,18 +25,24 @@ def set_jobs(count: int | None) -> None:
     _requested = count
 
 
+def _limit() -> int | None:
+    """This thread's own limit if it has one, or else the process's."""
+    return getattr(_this_thread, "share", None) or _requested
+
+
 def jobs(unless_asked: int | None = None) -> int:
-    return getattr(_this_thread, "share", None) or _requested or unless_asked or usable_cores()
+    return _limit() or unless_asked or usable_cores()
 
 
 @contextmanager
 def limited_to(count: int) -> Iterator[None]:
-    before = _requested
-    set_jobs(count)
+    """Limit the parallel work that this thread starts. Other threads keep their own limits."""
+    before = getattr(_this_thread, "share", None)
+    _this_thread.share = count
     try:
         yield
     finally:
-        set_jobs(before)
+        _this_thread.share = before
 
 
 @cache
@@ -67,7 +73,7 @@ def thread_map(
     ahead = ahead or 2 * workers
     threads = 1 if serial else min(workers, ahead + 1)
     # The work may start threads of its own. They fill idle moments, but under --jobs they must keep to a share.
-    share = _requested and max(1, workers // threads)
+    share = _limit() and max(1, workers // threads)
     pool = ThreadPoolExecutor(threads, initializer=setattr, initargs=(_this_thread, "share", share))
     pending: deque[Future[Result]] = deque()
     try:
