@@ -196,15 +196,21 @@ class Vocabulary:
     def terms_of_words(self, words: Strings) -> Sparse:
         """Words by terms: how often each word holds each piece."""
 
-        def look_up(group: str) -> tuple[Array, Array]:
+        width = max(1, len(self))
+
+        def look_up(group: str) -> Array:
+            """For each piece that is found, its cell in the matrix: row * width + column."""
             sources, pieces = _cut_pieces(words, group)
             found = self._indexes[group].find(pieces)
-            return sources[found != UNKNOWN], found[found != UNKNOWN] + self.span(group).start
+            cells: Array = sources.astype(np.int64) * width + found + self.span(group).start
+            known: Array = cells[found != UNKNOWN]
+            return known
 
-        nothing = np.zeros(0, np.int32)
         by_group = thread_map(look_up, self.pieces) if len(words) > WORDS_FOR_THREADS else map(look_up, self.pieces)
-        rows, columns = map(np.concatenate, zip((nothing, nothing), *by_group, strict=True))
-        return sp.csr_array((np.ones(len(rows), np.float32), (rows, columns)), (len(words), len(self)))
+        cells, counts = np.unique(np.concatenate([np.zeros(0, np.int64), *by_group]), return_counts=True)
+        offsets = cells.searchsorted(np.arange(len(words) + 1) * width).astype(np.int32)
+        columns = (cells % width).astype(np.int32)
+        return sp.csr_array((counts.astype(np.float32), columns, offsets), (len(words), len(self)))
 
     def pairs_at(self, tokens: Tokens) -> Tokens:
         """Each document's opening, with every token replaced by the bigram that it starts, or UNKNOWN."""
