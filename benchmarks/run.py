@@ -11,6 +11,7 @@ import compileall
 import tempfile
 from pathlib import Path
 
+import library
 import quality
 import serving
 import speed
@@ -24,7 +25,7 @@ SUITES = {
     for suite in (
         *(quality.accuracy, quality.keras, quality.networks, quality.embeddings, quality.kinds, quality.tasks),
         *(quality.titanic, uncertainty.uncertainty, speed.races, speed.commands, speed.models, speed.scale),
-        serving.serving,
+        *(serving.serving, library.library),
     )
 }
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import NEWS, SAMPLES, TEST, assert_fails, call, description_of, jsonl, predict, texts
+from helpers import NEWS, SAMPLES, TEST, assert_fails, call, chain, description_of, jsonl, parse, predict, texts
 
 import nepcli
 from nepcli.features.settings import FeatureSettings
@@ -23,7 +23,7 @@ from nepcli.streams.records import RecordReader
 from nepcli.streams.sources import Sources
 
 # A module imports only from its own package and those before it. Modules at the top come before them all.
-PACKAGES = ["streams", "text", "features", "evaluation", "models", "pipeline", "studies", "reports", "cli"]
+PACKAGES = "streams text features evaluation models pipeline api serving studies reports cli".split()  # noqa: SIM905
 
 
 @dataclass(frozen=True)
@@ -116,6 +116,16 @@ def test_guesses_teach_by_their_weight_and_never_validate(kind):
         for weight in (1, 0.001)
     )
     assert light[1][GUESSED].mean() > heavy[1][GUESSED].mean() + 0.1
+
+
+@pytest.mark.parametrize("stages", [["vectorize"], ["clean", "tokenize --stem --stopwords builtin", "vectorize"]])
+def test_the_corpus_keeps_the_cleaned_text(stages, tmp_path):
+    data = texts("<b>The</b> Games, ARE on!", "") + NEWS
+    (path := tmp_path / "x.npz").write_bytes(chain(*stages, input=data))
+    wanted = [record["text"] for record in parse(call("clean", input=data).stdout)]
+    corpus = Vectors.open(RecordReader(Sources([str(path)]))).corpus
+    assert corpus.text.to_texts() == wanted and wanted[0] == "the games, are on!"
+    assert corpus.take(np.array([2, 0])).text.to_texts() == [wanted[2], wanted[0]]
 
 
 def test_vectors_and_models_hold_the_same_views():

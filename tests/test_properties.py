@@ -17,7 +17,7 @@ from nepcli.streams import jsonl as codec
 from nepcli.streams.records import RecordReader
 from nepcli.streams.sinks import open_sink
 from nepcli.streams.sources import Sources
-from nepcli.text import analysis, spelling
+from nepcli.text import boundaries, spelling
 from nepcli.text.analysis import clean
 from nepcli.text.recipe import Cleaning
 from nepcli.text.tokens import Tokens
@@ -180,5 +180,5 @@ def test_values_are_found_whichever_side_is_the_smaller(values, table):
 
 def test_no_character_that_stands_alone_is_taken_for_a_letter():
     characters = strings(list(map(chr, range(0x3400))))
-    letters = characters.filter(pc.match_substring_regex(characters, analysis._ONLY_LETTERS))
-    assert len(letters) > 300 and not pc.match_substring_regex(letters, analysis._STANDS_ALONE).true_count
+    letters = characters.filter(pc.match_substring_regex(characters, boundaries._ONLY_LETTERS))
+    assert len(letters) > 300 and not pc.match_substring_regex(letters, boundaries._STANDS_ALONE).true_count

@@ -43,5 +43,6 @@ def command(
         out = guard.records(output, style, request.kept_fields, in_place=not request.fields, expected=expected)
         from nepcli.pipeline.prediction import load_classifier, predict
 
-        for batch in predict(load_classifier(model), shared.reader(paths, skip_bad, request.report_bad), request):
+        classifier = load_classifier(model, request.device)
+        for batch in predict(classifier, shared.reader(paths, skip_bad, request.report_bad), request):
             out.write(batch)

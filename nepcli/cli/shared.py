@@ -13,6 +13,7 @@ from nepcli import parallel
 from nepcli.cli.console import show_notes
 from nepcli.cli.outputs import INPUT, OUTPUT, Failure, Guard
 from nepcli.errors import UsageError
+from nepcli.models.neural import devices
 from nepcli.options import FRACTION, NAME, PATH, SWITCH, Parser, flag, list_of, whole
 from nepcli.streams.sinks import Sink
 from nepcli.streams.sources import Sources
@@ -114,6 +115,11 @@ prediction_options = _stacked(
         "--report-bad",
         is_flag=True,
         help='Answer a bad record with {"error": ...} and go on, so that every record gets exactly one answer.',
+    ),
+    click.option(
+        "--device",
+        type=click.Choice(devices.CHOICES),
+        help="Where a sequence network runs. Other models always use the CPU. Default: auto, a GPU if one works.",
     ),
 )
 

@@ -14,6 +14,7 @@ from nepcli.features.labels import Labels, label_keys
 from nepcli.features.near_copies import near_copy_groups
 from nepcli.streams import jsonl
 from nepcli.streams.records import NOTE, Record, RecordReader
+from nepcli.text.analysis import CleanText
 from nepcli.text.recipe import Recipe, asked_stages
 from nepcli.text.settings import CleanSettings, TokenizeSettings
 from nepcli.text.stages import RecipeFollower
@@ -34,9 +35,18 @@ class Corpus:
     labels: Labels
     ids: Strings  # each row's `id` as JSON, or "" without one
     columns: dict[str, Strings]
+    find_text: CleanText | None = None
 
     def __len__(self) -> int:
         return len(self.tokens)
+
+    @cached_property
+    def text(self) -> Tokens:
+        """The cleaned texts, split at their spaces, with stop words and endings still in them.
+
+        Where there is no text, as in a vectors file of version 1, the tokens stand in for it.
+        """
+        return self.find_text() if self.find_text else self.tokens
 
     @cached_property
     def hashes(self) -> Array:
@@ -49,13 +59,14 @@ class Corpus:
 
     def take(self, rows: Array) -> "Corpus":
         columns = {name: cells.take(rows) for name, cells in self.columns.items()}
-        tokens = self.tokens.take(rows).trimmed()
+        tokens, find_text = self.tokens.take(rows).trimmed(), self.find_text
+        part = replace(self, tokens=tokens, columns=columns, find_text=find_text and (lambda: find_text().take(rows)))
         if len(self.ids) < len(self):  # it was read for prediction, without labels or ids
-            return replace(self, tokens=tokens, columns=columns)
-        return replace(self, tokens=tokens, labels=self.labels.take(rows), ids=self.ids.take(rows), columns=columns)
+            return part
+        return replace(part, labels=self.labels.take(rows), ids=self.ids.take(rows))
 
     def with_tokens(self, tokens: Tokens) -> "Corpus":
-        return replace(self, tokens=tokens)
+        return replace(self, tokens=tokens, find_text=None)
 
     def stubs(self) -> list[Record]:
         """Records with the little that a corpus keeps of them: `id` and `label`."""
@@ -144,6 +155,6 @@ class CorpusBuilder:
                     column.extend([cell(record.get(name), name) for record in batch])
                 yield batch
 
-        tokens = self._follower.tokens(passing())
+        tokens, text = self._follower.analyse(passing())
         columns = {name: strings(column) for name, column in cells.items()}
-        return Corpus(self.recipe, tokens, Labels.from_values(labels), pa.concat_arrays(ids), columns)
+        return Corpus(self.recipe, tokens, Labels.from_values(labels), pa.concat_arrays(ids), columns, text)

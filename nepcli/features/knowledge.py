@@ -1,21 +1,18 @@
 """How much of a new text a model knows: its words, and the scripts that they are written in."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Annotated, Any
 
 import msgspec
 import numpy as np
-import pyarrow.compute as pc
 
-from nepcli.arrays import Array, Sparse, joined_map, owners, to_numpy
+from nepcli.arrays import Array, Sparse, joined_map, owners
 from nepcli.features.views.sequences import Words
 from nepcli.features.vocabulary import Vocabulary
 from nepcli.streams.archives import Arrays
 from nepcli.text.tokens import NO_SCRIPT, PUNCTUATION, Tokens
 
 FULL_SCRIPT_SHARE = 0.15  # a script counts as learnt once it makes up this share of some label's text
-SHORTEST_KNOWN_GRAM = 4  # characters; shorter n-grams turn up in any gibberish
 
 
 @dataclass(frozen=True)
@@ -47,27 +44,9 @@ class Knowledge:
         total = counts.sum(1)
         learnt = (counts * [self.scripts.get(name, 0) for name in names]).sum(1) / np.maximum(total, 1)
         level: Array = np.where(total > 0, np.minimum(1, learnt * (1 + learnt)), 1)
-        level *= words.tokens.total(self._known(words)) > 0
+        known = self.vocabulary.knows(words.tokens.words, words.terms, self.unlearnt) & words.tokens.is_word
+        level *= words.tokens.total(known) > 0
         return level
-
-    def _known(self, words: Words) -> Array:
-        """Which words of the table are known, whole or by a long enough piece."""
-        known: Array = words.terms @ self._is_evidence > 0
-        if "word" not in self.vocabulary.pieces:
-            known |= to_numpy(pc.is_in(words.tokens.words, self.vocabulary.pair_words))
-        return known & words.tokens.is_word
-
-    @cached_property
-    def _is_evidence(self) -> Array:
-        """For each term, 1 if it makes a word known."""
-        evidence = np.ones(len(self.vocabulary), np.float32)
-        if "char" in self.vocabulary.pieces:
-            grams = self.vocabulary.pieces["char"]
-            is_whole_word = to_numpy(pc.and_(pc.starts_with(grams, " "), pc.ends_with(grams, " ")))
-            sizes = to_numpy(pc.utf8_length(grams))
-            evidence[self.vocabulary.span("char")] = (sizes >= SHORTEST_KNOWN_GRAM) | (is_whole_word & (sizes > 1))
-        evidence[self.unlearnt] = 0
-        return evidence
 
 
 def _script_counts(tokens: Tokens) -> tuple[list[str], Array]:

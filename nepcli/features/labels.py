@@ -175,6 +175,8 @@ class Labels:
         return cls(names, np.where(labelled, matrix.argmax(1), NO_LABEL).astype(np.int32), labelled, listed=True)
 
     def _note_similar_names(self) -> None:
+        if not self.names:
+            return
         counts = self.counts.tolist()
         pairs = [
             " and ".join(f"{shorten(self.names[label])} ({counts[label]:,})" for label in pair)

@@ -6,14 +6,14 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 
-from nepcli.arrays import Sparse
+from nepcli.arrays import Array, Sparse
 from nepcli.features.corpus import Corpus, CorpusBuilder
 from nepcli.features.featurizer import Featurizer, Inputs, fit_transform
 from nepcli.features.labels import NO_LABEL, Labels, checked_names, label_text
 from nepcli.features.settings import FeatureSettings
 from nepcli.features.views import BASIC_VIEWS
 from nepcli.options import given, parse_settings, with_defaults
-from nepcli.streams.archives import Archive, Arrays, expect, string_arrays, write_archive
+from nepcli.streams.archives import Archive, Arrays, expect, prefixed, string_arrays, write_archive
 from nepcli.streams.records import RecordReader
 from nepcli.streams.sinks import Sink
 from nepcli.streams.sources import Source
@@ -77,10 +77,9 @@ class Vectors:
             "y": corpus.labels.y,
             "classes": np.array([label_text(name) for name in corpus.labels.names], str),
             "labelled": corpus.labels.labelled,
-            "tokens": corpus.tokens.ids,
-            "offsets": corpus.tokens.offsets,
             "hashes": corpus.hashes,
-            **string_arrays("words", corpus.tokens.words),
+            **_token_arrays(corpus.tokens),
+            **(prefixed("text", _token_arrays(corpus.text.trimmed())) if corpus.find_text else {}),
             **string_arrays("ids", corpus.ids),
         }
         for number, cells in enumerate(corpus.columns.values()):
@@ -99,10 +98,9 @@ class Vectors:
         with archive.checking():
             arrays, description = archive.arrays, archive.description
             featurizer = Featurizer.load(description, arrays)
-            words = arrays.strings("words")
-            ids = arrays.indices("tokens", len(words), None)
-            tokens = Tokens(words, ids, arrays.offsets("offsets", len(ids)))
+            tokens = _load_tokens(arrays)
             rows = len(tokens)
+            text = _load_tokens(arrays.under("text"), rows) if "text.tokens" in arrays else None
             expect(rows and arrays.read("shape", "iu", 2).tolist() == [rows, featurizer.width], "its shape is wrong")
 
             names = checked_names(description["labels"])
@@ -115,13 +113,30 @@ class Vectors:
                 labels = Labels(names, y, labelled, bool(description.get("listed")))
             columns = {name: arrays.strings(f"columns.{n}", rows) for n, name in enumerate(description["fields"])}
             expect(all(column.name in columns for column in featurizer.columns), "a column is missing")
-            corpus = Corpus(featurizer.recipe, tokens, labels, arrays.strings("ids", rows), columns)
+            corpus = Corpus(
+                featurizer.recipe,
+                tokens,
+                labels,
+                arrays.strings("ids", rows),
+                columns,
+                None if text is None else lambda: text,
+            )
 
             matrix = load_matrix(arrays, rows, featurizer.width)
             expect((matrix.indices[matrix.data < 0] >= len(featurizer.vocabulary)).all(), "a term's weight is negative")
             asked = parse_settings(FeatureSettings, description["asked"])
             bag = matrix[:, : len(featurizer.vocabulary)] if featurizer.columns else matrix
             return cls(corpus, asked, Inputs(featurizer, rows, lambda: corpus, {"terms": bag}))
+
+
+def _token_arrays(tokens: Tokens) -> dict[str, Array]:
+    return {"tokens": tokens.ids, "offsets": tokens.offsets, **string_arrays("words", tokens.words)}
+
+
+def _load_tokens(arrays: Arrays, rows: int | None = None) -> Tokens:
+    words = arrays.strings("words")
+    ids = arrays.indices("tokens", len(words), None)
+    return Tokens(words, ids, arrays.offsets("offsets", len(ids), rows))
 
 
 def load_matrix(arrays: Arrays, rows: int, width: int) -> Sparse:

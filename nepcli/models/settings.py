@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from nepcli.errors import UsageError
+from nepcli.models.neural import devices
 from nepcli.models.registry import DEFAULT_KIND, KINDS, refuse_unused
 from nepcli.options import FRACTION, PATH, POSITIVE, SWITCH, given, list_of, one_of, option, whole
 
@@ -51,7 +52,7 @@ class TrainSettings:
         "Networks: turn off every aid (schedule, clipping, early stopping, class weights, informed "
         "initialisation, extra pooling), so that a paper's settings run as given.",
     )
-    device: str | None = option(one_of("auto", "cpu", "gpu"), "Networks. Default: auto, a GPU if there is one.")
+    device: str | None = option(one_of(*devices.CHOICES), "Networks. Default: auto, a GPU if one works.")
     embeddings: str | None = option(PATH, "Networks: start from word vectors in word2vec's text format.")
     freeze_embeddings: bool | None = option(SWITCH, "Networks: hold those vectors fixed.")
     embedding_dim: int | None = option(whole(1, 4096), "Sequence networks: the width of a word's vector.")

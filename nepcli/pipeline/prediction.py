@@ -12,6 +12,7 @@ from nepcli.evaluation.predictions import FIELDS
 from nepcli.features.featurizer import Featurizer, Inputs
 from nepcli.features.labels import label_key, label_keys, label_text
 from nepcli.features.vectors import Vectors
+from nepcli.models.neural.devices import loading_on
 from nepcli.options import flag, spell
 from nepcli.pipeline.classifier import Classifier
 from nepcli.pipeline.decisions import Answers
@@ -59,7 +60,9 @@ class Predictor:
     def inputs(self, records: list[Record]) -> Inputs | None:
         """A row for each good record, or None if all are bad. Several threads may call this at once."""
         good = _without_errors(records)
-        return self._classifier.featurizer.transform(self._builder.build([good])) if good else None
+        return (
+            self._classifier.featurizer.transform(self._builder.build([good]), self._classifier.views) if good else None
+        )
 
     def answer(self, records: list[Record], inputs: Inputs | None) -> Iterator[list[Record]]:
         """Write the answers into the records, and yield them in parts that are small enough for memory."""
@@ -85,8 +88,8 @@ def _needs_columns(names: list[str], lacking: str) -> str:
     )
 
 
-def load_classifier(path: str) -> Classifier:
-    with open_source(path) as source:
+def load_classifier(path: str, device: str | None = None) -> Classifier:
+    with open_source(path) as source, loading_on(device):
         return Classifier.load(Archive(source, "model"))
 
 

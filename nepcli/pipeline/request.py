@@ -16,6 +16,7 @@ class Request:
     explain: int | None = None
     fields: tuple[str, ...] | None = None
     report_bad: bool = False
+    device: str | None = None
 
     @property
     def kept_fields(self) -> tuple[str, ...] | None:

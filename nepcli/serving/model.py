@@ -84,7 +84,7 @@ class ServedModel:
 
     def _load(self) -> Classifier:
         """The test record shows that the model suits the options, and does the slow first-time work."""
-        classifier = load_classifier(self._path)
+        classifier = load_classifier(self._path, self.request.device)
         predictor, records = Predictor(classifier, self.request), [{"text": "नेपाल news"}]
         list(predictor.answer(records, predictor.inputs(records)))
         return classifier

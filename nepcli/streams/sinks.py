@@ -1,5 +1,6 @@
 """Outputs: stdout, or a path that holds either its old content or the whole new one."""
 
+import errno
 import gzip
 import io
 import os
@@ -119,7 +120,8 @@ class Destination:
         with suppress(FileNotFoundError):
             self.status = self.target.stat()
         if self.status and not os.access(self.target, os.W_OK):
-            raise NepError(f"{self.path}: the file is read-only. Choose another path.")
+            cause = PermissionError(errno.EACCES, "The file is read-only")
+            raise NepError(f"{self.path}: the file is read-only. Choose another path.") from cause
         if self.status and self._mode is None:
             self._mode = stat.S_IMODE(self.status.st_mode)
         self._draft = self._spare_path(self.target)

@@ -53,7 +53,7 @@ class Material:
     def _note_overlap(self, corpus: Corpus, name: str) -> None:
         tested = [record for record in self._test_records if label_keys(record.get("label"))]
         learnt = corpus.tokens.take(np.flatnonzero(corpus.labels.labelled))
-        seen = np.flatnonzero(overlap(learnt, RecipeFollower(corpus.recipe).tokens([tested]))[1])
+        seen = np.flatnonzero(overlap(learnt, RecipeFollower(corpus.recipe).analyse([tested])[0])[1])
         if len(seen):
             example = tested[seen[0]].get("text") or tested[seen[0]]["tokens"]
             log.info(

@@ -15,6 +15,7 @@ from joblib.externals.loky import ProcessPoolExecutor
 
 from nepcli import parallel
 from nepcli.environment import variables
+from nepcli.imports import hide_pandas_from_arrow
 from nepcli.models.neural import backend, devices
 
 THREAD_VARIABLES = (*backend.THREAD_VARIABLES, "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
@@ -61,6 +62,7 @@ class Process:
 def _begin(parent: int, threads: int) -> None:
     backend.claim_process(keeps_gpu=True)
     parallel.set_jobs(threads)
+    hide_pandas_from_arrow()
     log = logging.getLogger("nepcli")  # a run's notes go back with its outcome
     log.setLevel(logging.INFO)
     log.addHandler(logging.NullHandler())

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import lru_cache
-from typing import Any
+from functools import lru_cache, partial
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -20,6 +20,8 @@ from nepcli.text.tokens import Tokens
 SLICE_CHARACTERS = 6 << 20
 SLICE_WORDS = 100_000
 
+CleanText: TypeAlias = Callable[[], Tokens]  # gives the clean texts, split at their spaces
+
 
 def clean(texts: Sequence[str], cleaning: Cleaning, version: int | None = None) -> Tokens:
     """The clean texts, split at their spaces. Without a version, the newest rules are used."""
@@ -29,20 +31,25 @@ def clean(texts: Sequence[str], cleaning: Cleaning, version: int | None = None) 
 
 def analyse(batches: Iterable[Sequence[str]], recipe: Recipe) -> Tokens:
     """The tokens of each text. A raw text and its clean form give the same tokens."""
+    return analyse_with_text(batches, recipe)[0]
+
+
+def analyse_with_text(batches: Iterable[Sequence[str]], recipe: Recipe) -> tuple[Tokens, CleanText]:
+    """The tokens, and a function that gives what `clean` would. Most callers never need it, so it waits."""
     rules = rules_of(recipe.rules)
-    tokens = _tokenize(batches, rules, recipe.clean)
+    raw = _raw_words(batches, rules, recipe.clean)
+    tokens, text = _tokenize(raw, rules, recipe.clean), partial(_respell, raw, rules, recipe.clean)
     if not (recipe.tokenize.stem or recipe.tokenize.stopwords):
-        return tokens
+        return tokens, text
     from nepcli.text.stems import remove_stop_words_and_stem
 
     stop_words = {
         name: _stop_words(tuple(recipe.lists.get(name, ())), rules, recipe.clean) for name in recipe.stop_lists
     }
-    return remove_stop_words_and_stem(tokens, recipe, stop_words)
+    return remove_stop_words_and_stem(tokens, recipe, stop_words), text
 
 
-def _tokenize(batches: Iterable[Sequence[str]], rules: Rules, cleaning: Cleaning) -> Tokens:
-    raw = _raw_words(batches, rules, cleaning)
+def _tokenize(raw: Tokens, rules: Rules, cleaning: Cleaning) -> Tokens:
     return _rewrite_words(raw, lambda words: rules.separate_tokens(respell(words, rules.word_steps, cleaning)))
 
 
@@ -52,7 +59,7 @@ def _stop_words(entries: tuple[str, ...], rules: Rules, cleaning: Cleaning) -> S
 
     Punctuation is a stop word only when it is a whole entry. The quotes that a spreadsheet puts around a word are not.
     """
-    listed = _tokenize([entries], rules, cleaning)
+    listed = _tokenize(_raw_words([entries], rules, cleaning), rules, cleaning)
     wanted = listed.is_word[listed.ids] | np.repeat(listed.lengths == 1, listed.lengths)
     return listed.keep(wanted).trimmed().words
 

@@ -200,8 +200,8 @@ class RecipeFollower:
         remedy = 'Remove "tokens".' if found.own_tokens else "Send the raw text, and nep prepares it."
         return f'this record was prepared with "{found}", but {self._owner} with "{self.recipe}". {remedy}'
 
-    def tokens(self, batches: Iterable[list[Record]]) -> Tokens:
-        """The tokens of records that have passed `check`."""
+    def analyse(self, batches: Iterable[list[Record]]) -> tuple[Tokens, analysis.CleanText | None]:
+        """The tokens and the text of records that have passed `check`. A user's own tokens come without text."""
         batches = iter(batches)
         already_read = []
         for batch in batches:  # The recipe is not known until a record with text has been read.
@@ -212,5 +212,6 @@ class RecipeFollower:
         if self.recipe.own_tokens:
             return Tokens.concatenate(
                 Tokens.from_lists([r["tokens"] if has_own_tokens(r) else [] for r in batch]) for batch in batches
-            )
-        return analysis.analyse(([record.get("text") or "" for record in batch] for batch in batches), self.recipe)
+            ), None
+        texts = ([record.get("text") or "" for record in batch] for batch in batches)
+        return analysis.analyse_with_text(texts, self.recipe)

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import scipy.sparse as sp
 
-from nepcli.arrays import Array, Sparse, Strings, halved, scale_to_unit_rows, to_numpy
+from nepcli.arrays import Array, Sparse, Strings, halved, keep_columns, scale_to_unit_rows, to_numpy
 from nepcli.features.knowledge import Knowledge
 from nepcli.features.settings import FeatureSettings
 from nepcli.features.views.sequences import Words
@@ -65,7 +65,8 @@ class TermView:
         idf = halved(1 + np.log((1 + len(tokens)) / (1 + documents[kept])))
         view = cls(settings, stop_words, vocabulary, idf, saw_text=len(tokens.ids) > 0)
         emptying = (counts.pop(0) for _ in range(len(counts)))  # each block is freed once it is pruned
-        bag = sp.vstack(list(thread_map(lambda block: view._weigh(block[:, kept]), emptying)), format="csr")
+        bags = thread_map(lambda block: view._weigh(keep_columns(block, kept, rescales=False)), emptying)
+        bag = sp.vstack(list(bags), format="csr")
         return view, {"terms": bag, "sequences": Words(tokens, cache(lambda: terms_of_words[:, kept]))}
 
     @cached_property
@@ -81,7 +82,8 @@ class TermView:
 
     def transform(self, inputs: "Inputs") -> Sparse:
         counts = self.vocabulary.count(inputs.words.tokens, inputs.words.terms)
-        return sp.vstack(list(map(self._weigh, counts)), format="csr")
+        bags = list(map(self._weigh, counts))
+        return bags[0] if len(bags) == 1 else sp.vstack(bags, format="csr")
 
     def _weigh(self, counts: Sparse) -> Sparse:
         if self.settings.weighting == "binary":
