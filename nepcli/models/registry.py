@@ -40,7 +40,7 @@ _NETWORK = (
     "lr", "epochs", "batch_size", "optimizer", "hidden", "dropout", "batch_norm", "clip", "plain", "device",
     "embeddings", "freeze_embeddings", "class_weight", "max_time",
 )  # fmt: skip
-_SEQUENCE = ("embedding_dim", "max_length", "pool")
+_SEQUENCE = ("embedding_dim", "max_length", "window", "pool", "with_bag")
 _RECURRENT = (*_SEQUENCE, "bidirectional", "conv")
 
 KINDS = {

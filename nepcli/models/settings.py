@@ -8,6 +8,7 @@ from nepcli.models.registry import DEFAULT_KIND, KINDS, refuse_unused
 from nepcli.options import FRACTION, PATH, POSITIVE, SWITCH, given, list_of, one_of, option, whole
 
 SEED = whole(0)
+LONGEST_READ = 100_000  # tokens of one document
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,18 @@ class TrainSettings:
     embeddings: str | None = option(PATH, "Networks: start from word vectors in word2vec's text format.")
     freeze_embeddings: bool | None = option(SWITCH, "Networks: hold those vectors fixed.")
     embedding_dim: int | None = option(whole(1, 4096), "Sequence networks: the width of a word's vector.")
-    max_length: int | None = option(whole(1, 100_000), "Sequence networks: the tokens read in order.")
+    max_length: int | None = option(
+        whole(1, LONGEST_READ), "Read only the first N tokens of a document. Default: the whole document."
+    )
+    window: int | None = option(
+        whole(4, LONGEST_READ),
+        "Read a long document as separate windows of N tokens. Default: 32 for articles, and 128 for short texts.",
+    )
+    with_bag: bool | None = option(
+        SWITCH,
+        "Also give the last layer the document's bag of terms. This hybrid is more accurate, "
+        "but most of its answer comes from the bag and not from the sequence layers.",
+    )
     pool: str | None = option(
         one_of("last", "mean", "max", "both"), "Sequence networks: how steps become one vector. Default: both."
     )
@@ -69,8 +81,15 @@ class TrainSettings:
     def kinds(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(self.model or [DEFAULT_KIND]))
 
+    @property
+    def reads_all(self) -> bool:
+        """Whether a sequence network is of the default sort, which reads whole documents through its own layers."""
+        return not self.plain and not self.with_bag
+
     def check(self) -> None:
         """Refuse settings that would do nothing, before any input is read."""
         refuse_unused(self.kinds, given(self))
+        if self.plain and self.with_bag:
+            raise UsageError("--plain runs a network without any aid, and --with-bag adds one. Choose one of the two.")
         if self.freeze_embeddings and not self.embeddings:
             raise UsageError("--freeze-embeddings needs --embeddings FILE.")
