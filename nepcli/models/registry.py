@@ -23,7 +23,7 @@ class Kind:
     folds: bool = True  # and, on a small corpus, once a fold as well
     threads: bool = False  # those fits may run side by side without changing their results
     holds_corpus: bool = False  # its file gives the training texts away
-    most_held: float = math.inf  # validation rows by default, where each costs a pass over the corpus
+    most_held: float = math.inf  # validation rows by default, where each is slow to score or lost to training
 
     @property
     def family(self) -> "Family":
@@ -32,7 +32,7 @@ class Kind:
 
 def _network(*takes: str) -> Kind:
     reads = ("sequences" if takes else "terms", "columns")
-    return Kind("neural.family", (*_NETWORK, *takes), reads, refits=False, folds=False)
+    return Kind("neural.family", (*_NETWORK, *takes), reads, refits=False, folds=False, most_held=3_000)
 
 
 _EVERY = ("model", "seed", "validation_size")

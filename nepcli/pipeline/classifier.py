@@ -28,6 +28,11 @@ class Member:
     estimator: Estimator
     history: list[dict[str, float]]
 
+    @property
+    def name(self) -> str:
+        """A hybrid must not pass for the network that it is built on."""
+        return f"{self.kind} (with bag)" if self.estimator.settings.with_bag else self.kind
+
 
 @dataclass(frozen=True)
 class Training:
@@ -50,7 +55,7 @@ class Classifier:
 
     @property
     def kind(self) -> str:
-        return "+".join(member.kind for member in self.members)
+        return "+".join(member.name for member in self.members)
 
     @property
     def views(self) -> list[str]:

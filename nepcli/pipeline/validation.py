@@ -30,7 +30,8 @@ def validation_folds(corpus: Corpus, settings: TrainSettings, for_ranking: bool 
     is_cheap = is_small(corpus.labels) and all(KINDS[kind].folds for kind in settings.kinds)
     in_turn = (is_cheap or (for_ranking and len(corpus) <= SMALL_CORPUS)) and settings.validation_size is None
     usual = max(VALIDATION_SIZE, min(0.2, FEWEST_TO_RANK / len(corpus))) if for_ranking else VALIDATION_SIZE
-    usual = min(usual, *(KINDS[kind].most_held / len(corpus) for kind in settings.kinds))
+    if not settings.plain:
+        usual = min(usual, *(KINDS[kind].most_held / len(corpus) for kind in settings.kinds))
     size = usual if settings.validation_size is None else settings.validation_size
     shares = [1 / FOLDS] * FOLDS if in_turn else [1 - size, size]
     targets, copies = corpus.labels.matrix, corpus.copies

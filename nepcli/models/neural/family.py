@@ -11,7 +11,7 @@ from nepcli.errors import NepError, UsageError
 from nepcli.features.featurizer import Featurizer, Inputs
 from nepcli.models.estimator import Fitted, Task
 from nepcli.models.neural import backend, devices, memory, mlp
-from nepcli.models.neural.batches import Batcher, empty_batch
+from nepcli.models.neural.batches import Batcher, empty_batch, table_rows
 from nepcli.models.neural.defaults import resolve
 from nepcli.models.neural.devices import Device
 from nepcli.models.settings import TrainSettings
@@ -95,7 +95,7 @@ def _note_cut(task: Task) -> None:
     lengths, limit = task.inputs.words.tokens.lengths[task.rows], task.settings.max_length
     if limit and (lengths > limit).any():
         share = (lengths - limit).clip(0).sum() / lengths.sum()
-        fate = "are not read" if task.settings.plain else "count without their order"
+        fate = "count without their order" if task.settings.with_bag else "are not read"
         log.info(f"--max-length {limit} cuts {(lengths > limit).mean():.0%} of documents; {share:.0%} of tokens {fate}")
 
 
@@ -109,8 +109,10 @@ def load(kind: str, settings: TrainSettings, arrays: Arrays, featurizer: Featuri
             return NeuralModel(settings, {name: arrays.floats(name, *shape) for name, shape in shapes.items()})
 
     expect(settings.embedding_dim and settings.max_length and settings.pool, "its settings are incomplete")
+    if settings.with_bag is None:  # format version 1, where every network but a plain one had the bag
+        settings = replace(settings, with_bag=not settings.plain)
     with memory.predicting(None):
-        table = arrays.floats(TABLE, max(terms, 1), settings.embedding_dim)
+        table = arrays.floats(TABLE, table_rows(featurizer.vocabulary, settings), settings.embedding_dim)
     device = backend.start(devices.wanted_for_loading())
     from nepcli.models.neural.network import Network
 

@@ -75,10 +75,15 @@ class Recurrent(Block):
     """The cells get no mask and no inner dropout: padding on the right cannot reach back, and so
     they stay eligible for cuDNN."""
 
-    def __init__(self, kind: str, width: int, bidirectional: bool, name: str) -> None:
+    def __init__(self, kind: str, width: int, bidirectional: bool, passes_words: bool, name: str) -> None:
+        """`passes_words` starts the weights between steps small, so that at first each state shows its own word."""
         super().__init__(name=name)
+        between_steps = {"class_name": "Orthogonal", "config": {"gain": 0.1 if passes_words else 1.0}}
         names = ["forward", "backward"][: 1 + bidirectional]
-        self.cells = [_CELLS[kind](width, return_sequences=True, name=direction) for direction in names]
+        self.cells = [
+            _CELLS[kind](width, recurrent_initializer=between_steps, return_sequences=True, name=direction)
+            for direction in names
+        ]
 
     def call(self, steps: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:
         states = self.cells[0](steps)
@@ -143,8 +148,8 @@ class Attention(Block):
         return steps + self.contract(self.expand(self.norms[1](steps))), real
 
 
-def pool(steps: Tensor, real: Tensor, how: str, bidirectional: bool) -> Tensor:
-    """One vector a document: zeros for an empty one."""
+def pool(steps: Tensor, real: Tensor, how: str, bidirectional: bool) -> list[Tensor]:
+    """One vector a document for each way of pooling. An empty document gets zeros."""
     steps, lengths = zero_padding(ops.cast(steps, "float32"), real), _lengths(real)[:, None]
     parts = []
     if how == "last":
@@ -156,12 +161,20 @@ def pool(steps: Tensor, real: Tensor, how: str, bidirectional: bool) -> Tensor:
     if how in ("max", "both"):
         highest = ops.max(steps + ops.cast(ops.logical_not(real), "float32")[:, :, None] * FAR_BELOW, 1)
         parts.append(highest * ops.cast(lengths > 0, "float32"))
-    return ops.concatenate(parts, 1)
+    return parts
 
 
-def locate(steps: Tensor, real: Tensor) -> Tensor:
-    """Where each filter fires, from early (negative) to late. Pooling forgets that, and a convolution
-    alone sees the order of two words only when they fall in one window."""
+def standardised(pooled: Tensor) -> Tensor:
+    """With a mean of 0 and a deviation of 1. The mean of many steps is small, so length would otherwise set the scale."""
+    centred = pooled - ops.mean(pooled, 1, keepdims=True) if pooled.shape[-1] > 2 else pooled
+    return centred * ops.rsqrt(ops.mean(ops.square(centred), 1, keepdims=True) + 1e-5)
+
+
+def mean_position(steps: Tensor, real: Tensor) -> Tensor:
+    """Each filter's output, weighted by its place in the document, from early (negative) to late (positive).
+
+    Pooling forgets places, and a convolution alone sees the order of two words only when they are close together.
+    """
     lengths = ops.cast(ops.maximum(_lengths(real), 1), "float32")[:, None]
     places = (2 * ops.cast(ops.arange(ops.shape(steps)[1]), "float32")[None, :] + 1) / lengths - 1
     return ops.sum(zero_padding(ops.cast(steps, "float32"), real) * (places * 8 / lengths)[:, :, None], 1)

@@ -15,6 +15,7 @@ from nepcli.models.neural.layers import ON_TENSORFLOW, Tensor
 from nepcli.models.settings import TrainSettings
 
 COLUMN_WIDTH = 64
+OTHER_POOLS = 0.3  # the weight of the maximum beside the mean; it rests on single steps, and overfits sooner
 STEADY_SHAPES = keras.backend.backend() == "jax"
 
 
@@ -51,7 +52,7 @@ class Network(keras.Model):
             depth = len(self.stack)
         self.norms = [blocks.batch_norm(f"norm{n}") for n in range(depth)] if settings.batch_norm else []
         self.logits = layers.Dense(labels, name="logits")
-        self.handicap = np.zeros(labels, np.float32)  # added to the logits in training
+        self.logit_offsets = np.zeros(labels, np.float32)  # added to the logits in training
         self._forward: Callable[[Batch], Any] | None = None
 
     def build(self, shapes: Any) -> None:
@@ -64,9 +65,9 @@ class Network(keras.Model):
         if self.kind == "mlp":
             summary = self._perceive(sum(columns, documents + self.bias), training)
         else:
-            parts = [self._read(rows, batch["sequence"], training), *columns, *[documents] * (not self.options.plain)]
+            parts = [self._read(rows, batch, training), *columns, *[documents] * bool(self.options.with_bag)]
             summary = self.drop(ops.concatenate(parts, 1), training=training)
-        return ops.add(self.logits(summary), self.handicap) if training else self.logits(summary)
+        return ops.add(self.logits(summary), self.logit_offsets) if training else self.logits(summary)
 
     def _perceive(self, values: Tensor, training: bool) -> Tensor:
         for number, layer in enumerate([*[ops.relu] * self.first_is_table, *self.stack]):
@@ -76,9 +77,13 @@ class Network(keras.Model):
             )
         return values
 
-    def _read(self, rows: Tensor, sequence: Tensor, training: bool) -> Tensor:
+    def _read(self, rows: Tensor, batch: dict[str, Tensor], training: bool) -> Tensor:
+        sequence, reads_all = batch["sequence"], self.options.reads_all
         # Dropout falls on the batch's distinct words, which are far fewer than its steps.
         steps, real = ops.take(self.drop(rows, training=training), sequence, 0), sequence > 0
+        if reads_all:  # as in TF-IDF, a word that stands ten times counts for far less than ten words
+            repeats = ops.cast(ops.maximum(batch["repeats"], 1), "float32")
+            steps = steps * ((1 + ops.log(repeats)) / repeats)[:, :, None]
         for number, block in enumerate(self.stack):
             steps, real = block(steps, real)
             if number < len(self.stack) - 1:
@@ -86,9 +91,15 @@ class Network(keras.Model):
                     counted = ops.logical_or(real, ops.arange(ops.shape(real)[1])[None, :] == 0)
                     steps = blocks.zero_padding(self.norms[number](steps, training=training, mask=counted), real)
                 steps = self.drop(steps, training=training)
-        pooled = blocks.pool(steps, real, self.options.pool or "", bool(self.options.bidirectional))
+        # Each document's windows are put end to end again.
+        count = ops.shape(batch["columns"])[0]
+        steps, real = ops.reshape(steps, (count, -1, steps.shape[-1])), ops.reshape(real, (count, -1))
+        parts = blocks.pool(steps, real, self.options.pool or "", bool(self.options.bidirectional))
         if self.kind == "cnn" and not self.options.plain:
-            pooled = ops.concatenate([pooled, blocks.locate(steps, real)], 1)
+            parts.append(blocks.mean_position(steps, real))
+        if reads_all:
+            parts = [blocks.standardised(part) * (OTHER_POOLS if number else 1) for number, part in enumerate(parts)]
+        pooled = ops.concatenate(parts, 1)
         return self.norms[-1](pooled, training=training) if self.norms else pooled
 
     def named_weights(self) -> dict[str, Any]:
@@ -123,7 +134,7 @@ def _encoder(kind: str, settings: TrainSettings) -> Iterator[Any]:
     for number, width in enumerate(settings.hidden or ()):
         name = f"layer{number}"
         if kind in RECURRENT:
-            yield blocks.Recurrent(kind, width, bool(settings.bidirectional), name)
+            yield blocks.Recurrent(kind, width, bool(settings.bidirectional), settings.reads_all, name)
         elif kind == "cnn":
             yield blocks.Convolution(width, pools=False, name=name)
         else:

@@ -5,12 +5,10 @@ from typing import Any
 import keras
 from keras import ops, optimizers
 
-from nepcli.models.neural.defaults import LEARNING_RATES
 from nepcli.models.neural.layers import ON_TENSORFLOW
 from nepcli.models.settings import TrainSettings
 
-TABLE_RATE = 0.15  # at the default --lr; it scales with that
-WARM_UP = 0.05
+WARM_UP = 0.05  # the share of all steps in which the rate rises
 _CLASSES = {
     "sgd": optimizers.SGD,
     "adam": optimizers.Adam,
@@ -43,7 +41,7 @@ class RowAdagrad(keras.Optimizer):
             self.assign_sub(variable, change)
 
 
-def make_optimizer(settings: TrainSettings, steps: int) -> Any:
+def make_optimizer(settings: TrainSettings, table_rate: float, steps: int) -> Any:
     assert settings.optimizer and settings.lr
     kind = _CLASSES[settings.optimizer]
     if settings.plain:
@@ -58,5 +56,5 @@ def make_optimizer(settings: TrainSettings, steps: int) -> Any:
     rest = kind(cosine(settings.lr), global_clipnorm=settings.clip)
     if settings.freeze_embeddings:
         return rest
-    table = RowAdagrad(cosine(TABLE_RATE * settings.lr / LEARNING_RATES[settings.optimizer]))
+    table = RowAdagrad(cosine(table_rate))
     return optimizers.MultiOptimizer(lambda variable: table if variable.name == "vectors" else rest)

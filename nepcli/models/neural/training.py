@@ -14,6 +14,7 @@ from nepcli.errors import Diverged
 from nepcli.interrupts import CtrlC
 from nepcli.models.estimator import Progress, Task
 from nepcli.models.neural.batches import Batch, Batcher
+from nepcli.models.neural.defaults import label_smoothing, table_rate
 from nepcli.models.neural.network import STEADY_SHAPES, Network, compiled
 from nepcli.models.neural.optimizers import make_optimizer
 from nepcli.parallel import thread_map
@@ -33,21 +34,21 @@ class Trainer:
         self._steps = self._epochs * math.ceil(len(task.rows) / self._batch_size)
         self._steps_done = 0
         self._ctrl_c = CtrlC()
-        self._row_weights = np.ones(len(task.targets), np.float32)
+        self._row_weights = task.supervision.weights.astype(np.float32)
         if not task.multilabel and task.settings.plain:  # with several labels, thresholds look after rare ones
-            self._row_weights = task.class_weights()[task.targets.argmax(1)]
+            self._row_weights *= task.class_weights()[task.targets.argmax(1)]
             self._row_weights /= self._row_weights[task.rows].mean()
         elif not task.multilabel:
-            # A network that fits every row ignores their weights. A handicap on rare labels' logits has
+            # A network that fits every row ignores their weights. An offset on rare labels' logits has
             # the same optimum, and still works then (Menon et al., 2021).
-            network.handicap = -np.log(task.class_weights())
+            network.logit_offsets = -np.log(task.class_weights())
         self._step = self._compile()
         self._started = time.monotonic()
         self.history: list[dict[str, float]] = []
 
     def _example(self, rows: Array) -> tuple[Batch, Array, Array]:
         batch = self._batcher.batch(rows, None if self._settings.plain else self._rng)
-        return batch, self._task.targets[rows].astype(np.float32), self._row_weights[rows]
+        return batch, self._task.supervision.targets[rows].astype(np.float32), self._row_weights[rows]
 
     def _compile(self) -> Callable[[Any], Any]:
         network, example = self._network, self._example(self._task.rows[:2])
@@ -59,10 +60,10 @@ class Trainer:
             )
         else:
             loss, accuracy = (
-                keras.losses.CategoricalCrossentropy(True),
+                keras.losses.CategoricalCrossentropy(True, label_smoothing(self._task)),
                 keras.metrics.CategoricalAccuracy("accuracy"),
             )
-        optimizer = make_optimizer(self._settings, self._steps)
+        optimizer = make_optimizer(self._settings, table_rate(self._task), self._steps)
         # XLA slows recurrent layers on a CPU, and would compile again for every length.
         network.compile(optimizer, loss, metrics=[accuracy], jit_compile=STEADY_SHAPES, auto_scale_loss=False)
         optimizer.build(network.trainable_variables)
