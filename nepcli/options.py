@@ -1,7 +1,7 @@
-"""Settings as dataclass fields that drive flags, sweeps and saved JSON alike.
+"""Settings are dataclasses. Each field gives a flag, its help, a Python parameter and an entry in saved JSON.
 
-A field left at None is unset, which is not the same as holding its default: defaults often
-depend on the model or the corpus, and an option that nothing uses is an error.
+A field that is None was not set by the user. That is not the same as holding the default, because defaults often
+depend on the model or the corpus, and because it is an error to set an option that no chosen model uses.
 """
 
 import dataclasses
@@ -19,7 +19,7 @@ Settings = TypeVar("Settings", bound="DataclassInstance")
 
 @dataclasses.dataclass(frozen=True)
 class Parser:
-    """How a setting is typed. `parse` raises ValueError on anything but what `expects` describes."""
+    """How to read a setting from text. `parse` raises ValueError if the text is not what `expects` describes."""
 
     metavar: str
     expects: str
@@ -28,8 +28,13 @@ class Parser:
     repeatable: bool = False
 
 
-def option(parser: Parser, help: str, short: str | None = None) -> Any:
-    return dataclasses.field(default=None, metadata={"parser": parser, "help": help, "short": short})
+def option(parser: Parser, help: str, short: str | None = None, heading: str | None = None) -> Any:
+    """A field of a settings class. `nep train --help` lists it under `heading`.
+
+    Python users read the same help without the headings, so it must be clear by itself.
+    """
+    metadata = {"parser": parser, "help": help, "short": short, "heading": heading}
+    return dataclasses.field(default=None, metadata=metadata)
 
 
 def _bounded(metavar: str, expects: str, kind: type, accept: Callable[[float], bool]) -> Parser:
@@ -73,22 +78,22 @@ def flag(name: str) -> str:
 
 
 def spell(value: Any) -> str:
-    """A setting as it is typed."""
+    """A value as the user would type it, such as `256,128`."""
     if isinstance(value, list | tuple):
         return ",".join(map(spell, value))
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def given(settings: "DataclassInstance") -> dict[str, Any]:
-    """The settings that are set."""
+    """The settings that are not None."""
     return {name: value for name, value in vars(settings).items() if value is not None}
 
 
 def parse_value(name: str, parser: Parser, value: Any) -> Any:
-    """One setting, from a typed, JSON or Python value.
+    """Check one setting, whose value comes from the command line, JSON or Python.
 
-    A sweep's grid needs its commas, so a list that comes as one string may be joined by +. Flags and saved
-    settings come as lists, where a name keeps its +.
+    In a sweep's grid, commas separate the values to try, so a list is written with +, as in `linear+mlp`. A + is
+    therefore a separator when the value is one string. When the value is already a list, a + is part of a name.
     """
     text = spell(value)
     try:
@@ -98,7 +103,7 @@ def parse_value(name: str, parser: Parser, value: Any) -> Any:
 
 
 def parse_settings(kind: type[Settings], values: Mapping[str, Any]) -> Settings:
-    """Build `kind` from those of the values that are its own."""
+    """Build `kind` from the values that are named like its fields, and ignore the others."""
     parsed = {
         field.name: parse_value(field.name, field.metadata["parser"], values[field.name])
         for field in dataclasses.fields(kind)

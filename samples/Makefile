@@ -1,4 +1,4 @@
-# A recipe to copy: it retrains when the news changes, and fails if the model is poor.
+# A Makefile to copy. It trains again when the news changes, and fails if the model's score is too low.
 #   make -C samples TRAIN=my-news.jsonl TEST=my-test.jsonl MODEL=lstm
 
 TRAIN ?= news.jsonl

@@ -1,5 +1,5 @@
-# Retrain on a growing folder of articles, one subfolder a label. The model in use is replaced
-# only by one that passes the bar. For cron:
+# Train again on a growing folder of articles, which has a subfolder for each label. The model in use is
+# replaced only if the new one has the score that BAR requires. For cron:
 #   15 2 * * *  make -s -C /srv/topics -f nightly.mk NEWS=/srv/articles
 
 NEWS ?= news
@@ -15,7 +15,7 @@ all: model.npz report.html
 articles.jsonl:
 	nep import -q '$(NEWS)' -o $@
 
-# --stable keeps yesterday's test rows in the test set, so that scores compare from night to night.
+# --stable keeps yesterday's test rows in the test set, so that each night's scores can be compared.
 candidate.npz: articles.jsonl
 	nep split -q --stable --dedupe --test-out test.jsonl $< | nep train -q -o $@
 

@@ -1,5 +1,6 @@
 """The project as a newcomer meets it: help, man pages, samples, docs and installation."""
 
+import dataclasses
 import json
 import re
 import runpy
@@ -11,9 +12,11 @@ import textwrap
 
 import click
 import pytest
-from helpers import NEWS, SAMPLES, TEST, TIMEOUT, jsonl, parse, passengers, run, shell
+from helpers import NEWS, SAMPLES, TEST, TIMEOUT, call, jsonl, parse, passengers, run, shell
 
 from nepcli.cli.group import COMMANDS, nep
+from nepcli.options import flag
+from nepcli.studies.runs import SETTINGS
 
 ROOT = SAMPLES.parent
 DOCS = [ROOT / "README.md", SAMPLES / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -35,6 +38,16 @@ def on_a_free_port(script):
 def test_the_man_pages_are_those_of_the_help():
     pages = runpy.run_path(str(ROOT / "man" / "generate.py"))["pages"]()
     assert {path.name: path.read_text("utf-8") for path in (ROOT / "man").glob("*.1")} == pages, "run: make man"
+
+
+@pytest.mark.parametrize("name", ["train", "crossval", "sweep"])
+def test_help_and_man_page_list_each_setting_under_its_heading(name):
+    shown = call(name, "--help").stdout.decode()
+    manual = (ROOT / "man" / f"nep-{name}.1").read_text("utf-8").replace("\\-", "-")
+    for field in (field for kind in SETTINGS for field in dataclasses.fields(kind)):
+        heading, option = field.metadata["heading"], flag(field.name)
+        assert re.search(rf"^  (-\w, )?{option}\s", shown.split(f"\n{heading}:\n")[1].split("\n\n")[0], re.M), option
+        assert re.search(rf"^\\fB.*{option}\b", manual.split(f".SS {heading}\n")[1].split(".SS")[0], re.M), option
 
 
 @pytest.mark.parametrize("name", COMMANDS)
@@ -148,3 +161,5 @@ def test_it_runs_when_installed_outside_the_checkout(source, tmp_path):
     where, metrics = result.stdout.splitlines()
     assert where.decode() == str(installed) and json.loads(metrics)["accuracy"] > 0.9
     assert len(list(target.rglob("share/man/man1/nep*.1"))) == len(COMMANDS) + 1
+    (licence,) = target.rglob("nepcli-*.dist-info/**/LICENSE")
+    assert licence.read_text().startswith("MIT License")

@@ -9,15 +9,15 @@ from nepcli.options import PATH
 
 
 def check_options(command: click.Command, words: list[str]) -> None:
-    """Refuse a value that would be dropped in silence, or that is not text."""
+    """Refuse two different values for an option that takes only one, and any value that is not valid UTF-8."""
     options = [option for option in command.params if isinstance(option, click.Option)]
-    # click keeps only an option's last value, so a twin of the command that collects them all reads the words first.
-    twins: list[click.Parameter] = [
+    # click keeps only the last value of an option. So a copy of the command, which keeps all values, parses first.
+    collectors: list[click.Parameter] = [
         click.Option([*option.opts, str(option.name)], is_flag=option.is_flag or None, multiple=not option.is_flag)
         for option in options
     ]
-    twin = click.Command(command.name, params=twins, add_help_option=False)
-    context = twin.make_context(command.name, list(words), resilient_parsing=True)
+    copy = click.Command(command.name, params=collectors, add_help_option=False)
+    context = copy.make_context(command.name, list(words), resilient_parsing=True)
     for option in options:
         typed = () if option.is_flag else context.params[str(option.name)] or ()
         name = max(option.opts, key=len)

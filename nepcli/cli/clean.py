@@ -12,11 +12,13 @@ from nepcli.text.settings import CleanSettings
 @shared.settings_options(CleanSettings)
 @shared.stream_options
 def command(paths: tuple[str, ...], output: str | None, skip_bad: bool, **options: Any) -> None:
-    """Normalise the text of records.
+    """Normalise the text of each record.
 
-    Repairs mojibake, removes HTML, and gives each word one spelling: Unicode form, Devanagari
-    look-alikes, joiners, digits, case, repeated characters and spacing. A URL becomes one sign.
-    Other fields pass through. Memory stays flat.
+    This repairs wrongly decoded text, removes HTML, and replaces each URL with one sign. It gives
+    each word one spelling, by normalising the Unicode form, Devanagari characters that look alike,
+    zero-width joiners, digits, letter case, repeated characters and spaces.
+
+    Other fields are copied unchanged. Memory use does not grow with the size of the input.
 
     \b
     Example:

@@ -6,10 +6,10 @@ from click.shell_completion import get_completion_class
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
 @click.pass_context
 def command(ctx: click.Context, shell: str) -> None:
-    """Print the script that completes nep in a shell.
+    """Print a script for tab completion in a shell.
 
-    Put the line below in ~/.bashrc, or its like in ~/.zshrc. For fish, save the script as
-    ~/.config/fish/completions/nep.fish.
+    For bash, put the example below in ~/.bashrc. For zsh, put it in ~/.zshrc, with zsh in place
+    of bash. For fish, save the script as ~/.config/fish/completions/nep.fish.
 
     \b
     Example:

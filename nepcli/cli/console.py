@@ -15,8 +15,8 @@ log = logging.getLogger("nepcli")
 
 
 def say(line: str) -> None:
-    with suppress(OSError, AttributeError):  # a closed stderr must not cost the result
-        sys.stderr.write(printable(line) + "\n")  # one write, since a pipeline's stages share it
+    with suppress(OSError, AttributeError):  # a closed stderr must not stop the command
+        sys.stderr.write(printable(line) + "\n")  # one write, because the commands in a pipe share stderr
         sys.stderr.flush()
 
 
@@ -30,7 +30,7 @@ class _Notes(logging.Handler):
 
 
 def show_notes(command: str, quiet: bool) -> None:
-    """The library logs its notes; this prints them."""
+    """Print the notes that the library logs."""
     log.handlers = [_Notes(command)]
     log.propagate = False
     log.setLevel(logging.ERROR if quiet else logging.INFO)
@@ -38,7 +38,7 @@ def show_notes(command: str, quiet: bool) -> None:
 
 @contextmanager
 def training_progress() -> Iterator[Callable[["Progress"], None]]:
-    """A note for each epoch, and on a terminal a bar between them."""
+    """Log a note after each epoch. On a terminal, also show a progress bar."""
     is_live = log.isEnabledFor(logging.INFO) and sys.stderr is not None and sys.stderr.isatty()
     bars: list[Any] = []
 

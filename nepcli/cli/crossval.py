@@ -4,6 +4,7 @@ import click
 
 from nepcli.cli import shared
 from nepcli.cli.console import training_progress
+from nepcli.cli.headings import CommandWithHeadings
 from nepcli.cli.outputs import Guard
 from nepcli.features.settings import FeatureSettings
 from nepcli.models.settings import TrainSettings
@@ -11,18 +12,23 @@ from nepcli.options import parse_settings, whole
 from nepcli.text.settings import CleanSettings, TokenizeSettings
 
 
-@click.command("crossval")
-@click.option("--folds", type=shared.Parsed(whole(2)), default=5, help="How many folds. Default: 5.")
-@click.option("--group", metavar="FIELD", help="Hold out whole groups, such as publishers.")
+@click.command("crossval", cls=CommandWithHeadings)
+@click.option("--folds", type=shared.Parsed(whole(2)), default=5, help="The number of folds. Default: 5.")
+@click.option(
+    "--group", metavar="FIELD", help="Keep rows with the same value of this field, such as a publisher, in one fold."
+)
 @shared.score_options
 @shared.settings_options(TrainSettings, FeatureSettings, CleanSettings, TokenizeSettings)
 @shared.stream_options
 def command(paths: tuple[str, ...], output: str | None, skip_bad: bool, **options: Any) -> None:
-    """Predict every row with a model trained on the others.
+    """Predict every row by cross-validation.
 
-    Takes the options of nep train, and writes the records with "pred", "score" and "fold". Folds
-    are stratified, copies and near-copies stay together, and the vocabulary is learnt afresh in
-    each fold. --max-time bounds each fold.
+    The rows are divided into folds, and each fold is predicted by a model that was trained on the
+    other folds. The records are written with "pred", "score" and "fold" added.
+
+    Each label has about the same share in every fold, and copies and near-copies of a text stay
+    in one fold. The vocabulary is learnt again for each fold. This command takes the options of
+    nep train, and --max-time applies to each fold.
 
     \b
     Example:

@@ -13,10 +13,11 @@ from nepcli.options import parse_settings
 @shared.settings_options(EmbedSettings)
 @shared.stream_options
 def command(paths: tuple[str, ...], output: str | None, skip_bad: bool, **options: Any) -> None:
-    """Train word vectors on records, labelled or not.
+    """Train word vectors on the text of records.
 
-    Writes word2vec's text format, for nep train --embeddings. It uses one core, so that the result
-    is repeatable; --jobs N is quicker, and differs a little from run to run.
+    The records need no labels. The output is in word2vec's text format, which nep train
+    --embeddings reads. By default this command uses one core, so that it always gives the same
+    result. With --jobs N it is faster, but the result differs a little from run to run.
 
     \b
     Example:

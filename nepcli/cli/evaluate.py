@@ -11,32 +11,42 @@ from nepcli.options import POSITIVE
 
 
 @click.command("eval")
-@click.option("--beta", type=shared.Parsed(POSITIVE), help="Also give F-beta. Above 1 favours recall.")
-@click.option("--positive", metavar="LABEL", help="Add a two-way view of this label against the rest.")
+@click.option(
+    "--beta",
+    type=shared.Parsed(POSITIVE),
+    help="Also report F-beta with this beta. Above 1, recall counts more than precision.",
+)
+@click.option("--positive", metavar="LABEL", help="Also report binary metrics, with this label as the positive class.")
 @click.option(
     "--require",
     multiple=True,
     metavar="METRIC=X",
-    help="Exit 1 unless the metric is X or better, as in macro_f1=0.7. May be repeated.",
+    help="Exit with status 1 unless the metric is X or better, as in macro_f1=0.7. May be repeated.",
 )
-@click.option("--by", metavar="FIELD", help="Also score each value of this field apart.")
+@click.option("--by", metavar="FIELD", help="Also report separate scores for each value of this field.")
 @click.option(
     "--against",
     type=INPUT,
     multiple=True,
     metavar="FILE",
-    help="Test whether another model's predictions, for the same rows, really differ. May be repeated.",
+    help="Compare with another model's predictions for the same rows, and test whether the difference is "
+    "significant. May be repeated.",
 )
-@click.option("--name", help="A name for this result, for nep report.")
-@click.option("--errors", is_flag=True, help="Write the wrong predictions instead, most confident first.")
+@click.option("--name", help="The name that nep report shows for this result.")
+@click.option(
+    "--errors", is_flag=True, help="Write the wrong predictions instead of metrics. The most confident come first."
+)
 @shared.summary_format
 @shared.stream_options
 def command(paths: tuple[str, ...], output: str | None, skip_bad: bool, errors: bool, **asked: Any) -> None:
-    """Score predictions, or a model on its validation rows.
+    """Compare predictions with the true labels.
 
-    Gives accuracy, precision, recall, F, TPR, TNR, G-mean and the confusion matrix. Predictions
-    made with --scores also give log-loss and RMSE. A null counts as wrong, and rows without a
-    label are left out.
+    The input is the output of nep predict or nep crossval. It can also be a model file, which is
+    then scored on its validation rows.
+
+    The metrics are accuracy, precision, recall, F1, the true positive and true negative rates
+    (TPR and TNR), G-mean and the confusion matrix. Predictions that were made with --scores also
+    give log-loss and RMSE. A null answer counts as wrong, and rows without a label are left out.
 
     \b
     Example:
@@ -47,7 +57,7 @@ def command(paths: tuple[str, ...], output: str | None, skip_bad: bool, errors: 
         _write_metrics(paths, output, skip_bad, **asked)
         return
     if any(asked.values()):
-        raise UsageError("--errors writes records and no metrics. Remove the options that shape metrics.")
+        raise UsageError("--errors writes records and no metrics. Remove the options that are only for metrics.")
     with Guard() as guard:
         out = guard.records(output, may_be_empty=True)
         from nepcli.evaluation.assessment import mistakes
@@ -70,7 +80,7 @@ def _write_metrics(
 ) -> None:
     requirements = [Requirement.parse(text) for text in require]
     with Guard() as guard:
-        # A file that gathers one line a day must stay readable after a bad day.
+        # Users append each day's scores to one file, and a failure line there would make all of it unreadable.
         sink = shared.summary_sink(guard, output, style, failure="in a pipe")
         from nepcli.evaluation.assessment import Questions, assess, assess_stream
 
@@ -90,6 +100,6 @@ def _write_metrics(
         failures = [failure for requirement in requirements if (failure := requirement.failure(metrics))]
         shared.write_summary(sink, style, metrics, "metrics")
         if failures:
-            if sink.direct:  # the scores are whole, though they are too low
+            if sink.direct:  # the scores are too low, but the output is complete
                 guard.commit()
             raise NepError("; ".join(failures) + ".")

@@ -14,7 +14,7 @@ from nepcli.cli.console import say
 from nepcli.cli.outputs import fail_unguarded_pipe
 from nepcli.errors import NepError, Stopped, UsageError
 
-# In the order of a pipeline, with each one's module.
+# Each command and its module, in the order of a pipeline.
 COMMANDS = {
     "import": "importing",
     "split": "split",
@@ -77,9 +77,11 @@ class LazyGroup(click.Group):
 def nep() -> None:
     """Classify text documents with Unix filters.
 
-    Made for Nepali news, and for English, Hindi, Tamil, Telugu and Kannada. A record is one line
-    of JSON with "text" and, for training, "label". Each command reads the files named, or stdin,
-    and writes stdout.
+    nep is made for Nepali news, and also handles English, Hindi, Tamil, Telugu and Kannada. Its
+    data is records. A record is one line of JSON with a "text" and, for training, a "label".
+
+    Each command reads the files that you name, or else stdin, and writes to stdout. So you can
+    join commands with pipes. To see a command's options, run nep COMMAND --help.
 
     \b
     Example:

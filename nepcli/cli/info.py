@@ -9,9 +9,16 @@ from nepcli.reports.text import printable
 
 
 @click.command("info")
-@click.option("--overlap", type=INPUT, metavar="FILE", help="Records: count the texts shared with FILE.")
-@click.option("--vocab", is_flag=True, help="Vectors or a model: print the columns' names, one a line.")
-@click.option("--near", metavar="WORD", help="Word vectors: list the words closest to this one.")
+@click.option(
+    "--overlap",
+    type=INPUT,
+    metavar="FILE",
+    help="Count the texts that the input records share with the records in FILE.",
+)
+@click.option("--vocab", is_flag=True, help="Print the name of each feature in vectors or a model, one on each line.")
+@click.option(
+    "--near", metavar="WORD", help="List the words that are most similar to WORD. The input must be word vectors."
+)
 @shared.summary_format
 @shared.stream_options
 def command(
@@ -25,9 +32,10 @@ def command(
 ) -> None:
     """Describe records, vectors, a model or word vectors.
 
-    For records: labels, lengths, languages, empty texts, copies, near-copies and conflicting
-    labels. For vectors: their shape and recipe. For a model: its settings, layers and validation
-    score, and for a linear one each label's strongest words.
+    For records, this counts the labels, lengths, languages, empty texts, copies, near-copies, and
+    texts that have conflicting labels. For vectors, it shows their shape and how the text was
+    prepared. For a model, it shows the settings, layers and validation score. For a linear model,
+    it also lists the words with the highest weights for each label.
 
     \b
     Example:
@@ -46,7 +54,9 @@ def command(
         first = reader.sources.first
         are_word_vectors = not first.is_archive and (near or first.magic[:1].isdigit())
         if (near and first.is_archive) or (overlap and (first.is_archive or are_word_vectors)):
-            raise UsageError(f"--near is for word vectors and --overlap for records, and {first.name} is not that.")
+            raise UsageError(
+                f"--near is for word vectors and --overlap is for records, but {first.name} holds something else."
+            )
         summary: dict[str, Any]
         if vocab:
             names = load_featurizer(reader.sources.only()).names()

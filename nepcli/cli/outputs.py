@@ -1,7 +1,7 @@
-"""The one guard for every command's outputs.
+"""Every command opens its outputs through `Guard`.
 
-No input or good file is lost, several files are replaced together, a name never lies about its
-format, and a stream that stops early says so.
+It makes sure that no input or earlier output is lost, that several files are replaced together, that a file's suffix
+matches its format, and that a stream which stops early ends with a failure line.
 """
 
 import os
@@ -28,14 +28,15 @@ INPUT = click.Path(allow_dash=True, readable=False)
 OUTPUT = click.Path(allow_dash=True, readable=False)
 RECORD_FORMATS = ("jsonl", "csv", "tsv")
 
-# Where a failure ends a stream with the failure line. A model or word vectors show by themselves that they are cut.
+# Where a failed command writes the failure line. Models and word vectors need none, because nep can see
+# that they are incomplete.
 Failure: TypeAlias = Literal["anywhere", "in a pipe", "nowhere"]
 
 _GUARDS_STDOUT = "nepcli.guards_stdout"
 
 
 class Records:
-    """An output of records, in whichever format."""
+    """An output of records, as JSON Lines, CSV or TSV."""
 
     def __init__(self, destination: Destination, table: "TableWriter | None", may_be_empty: bool) -> None:
         self.destination = destination
@@ -60,7 +61,7 @@ class Records:
 
 
 class Guard:
-    """Open every output through this before the work starts. Files change only if the block ends well.
+    """Open every output through this before the work starts. Files change only if the block has no error.
 
     It finds the command's inputs by itself: every parameter of the type INPUT, and every source that is opened.
     """
@@ -110,11 +111,11 @@ class Guard:
         with_tokens: bool = False,
         expected: Sequence[str] = (),
     ) -> Records:
-        """An output of records, in `format` or in the one that its name promises.
+        """An output of records, in `format` or else in the format that its suffix names.
 
-        `in_place` says that the command passes on every record, so that it may replace the file that they come from.
-        `may_be_empty` says that no records at all is an answer, and no sign of empty input.
-        `expected` names the columns of a table that no record may stop, as `TableWriter` explains.
+        `in_place` says that the command writes every record that it reads, so it may replace its input file.
+        `may_be_empty` says that zero records is a valid result, and does not mean that the input was empty.
+        `expected` names the columns of a table that must never fail on a later record. See `TableWriter`.
         """
         choices = (format,) if format else RECORD_FORMATS
         format = next((choice for choice in choices if choice == suffixes.promised(path)), choices[0])
@@ -131,13 +132,13 @@ class Guard:
         return self._records[destination]
 
     def protect(self, *paths: str | None) -> None:
-        """Refuse now to replace files that are read late, or by another process."""
+        """Check now that no output replaces these inputs, which are read later or by another process."""
         for path in filter(None, paths):
             self._refuse_overwrite(_input_name(path), _input_status(path), may_replace=False)
 
     @property
     def side_mode(self) -> int | None:
-        """The permissions for a file kept beside the outputs, which is as private as any of them."""
+        """The permissions for an extra file, such as PATH.partial. They are as strict as those of any output."""
         return shared_mode([destination.path for destination in self._open if destination.target])
 
     def commit(self, *chosen: Destination) -> None:
@@ -194,7 +195,7 @@ class Guard:
 
 
 def fail_unguarded_pipe(context: click.Context) -> None:
-    """Bad usage can come before a guard is there, but the rest of the pipe must hear of it too."""
+    """Write the failure line for a usage error that came before any `Guard`, so that the rest of the pipe stops."""
     if not context.meta.get(_GUARDS_STDOUT):
         with suppress(NepError), closing(Destination(STDOUT)) as stdout:
             if stdout.is_pipe:

@@ -14,7 +14,7 @@ from nepcli.errors import UsageError
     "--format",
     "style",
     type=click.Choice(RECORD_FORMATS),
-    help="csv and tsv open in a spreadsheet. Default: by the suffix of -o, or else jsonl.",
+    help="The output format. A spreadsheet can open csv and tsv. Default: the suffix of -o, or else jsonl.",
 )
 @shared.stream_options
 def command(
@@ -22,9 +22,12 @@ def command(
 ) -> None:
     """Label records with a model.
 
-    Adds "pred" and its probability, "score". Send raw text: the model replays its own recipe. A
-    document with nothing that the model knows gets a null. MODEL may be - for stdin. Memory stays
-    flat, and a slow producer gets each answer at once.
+    This adds the predicted label as "pred", and its probability as "score". Give it raw text,
+    because the model cleans and tokenizes the text just as it did in training. If a document has
+    nothing that the model knows, "pred" is null. To read the model from stdin, give - as MODEL.
+
+    Memory use does not grow with the size of the input. When records arrive slowly, each one is
+    answered at once.
 
     \b
     Example:

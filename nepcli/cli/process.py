@@ -25,45 +25,46 @@ def run() -> None:
     tune()
     claim_process()
     status = [1]
-    atexit.register(lambda: _leave(status[0]))  # registered first, so it runs last
+    atexit.register(lambda: _exit_quickly(status[0]))  # registered first, so it runs last
     endings = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-    heeded = [number for number in endings if signal.getsignal(number) is not signal.SIG_IGN]  # nohup means it
+    # A signal that is already ignored, as under nohup, stays ignored.
+    handled = [number for number in endings if signal.getsignal(number) is not signal.SIG_IGN]
     try:
         try:
-            for number in heeded:
+            for number in handled:
                 signal.signal(number, _stop)
             nep(prog_name="nep")
         finally:
-            for number in heeded:
+            for number in handled:
                 signal.signal(number, signal.SIG_DFL)
     except BaseException as ending:
         if _received:  # a library may have turned Stopped into another error
-            _die_by(_received[0])
+            _exit_by_signal(_received[0])
         if isinstance(ending, Stopped):
-            _die_by(ending.signal)
+            _exit_by_signal(ending.signal)
         if not isinstance(ending, SystemExit):
             raise
         status[0] = int(ending.code or 0)
 
 
 def _stop(number: int, frame: FrameType | None) -> None:
-    """Unwind, so that drafts are removed and a network can save its best weights."""
-    signal.signal(number, signal.SIG_DFL)  # a second one ends the clean-up too
+    """Raise an exception, so that temporary files are removed and a network can save its best weights."""
+    signal.signal(number, signal.SIG_DFL)  # a second signal stops the clean-up too
     _received.append(number)
     sys.excepthook = lambda *_: None  # compiled modules print what interrupts their import
     sys.unraisablehook = lambda _: None  # and Python prints what interrupts a destructor
     raise Insistent(number, _stop)
 
 
-def _die_by(number: int) -> NoReturn:
-    """End as the signal would have ended us, so that shells and make know why."""
+def _exit_by_signal(number: int) -> NoReturn:
+    """Let the signal itself end the process, so that the shell and make know why it ended."""
     signal.signal(number, signal.SIG_DFL)
     os.kill(os.getpid(), number)
     os._exit(128 + number)
 
 
-def _leave(status: int) -> NoReturn:
-    """Skip taking the interpreter apart, which with TensorFlow loaded takes most of a second."""
+def _exit_quickly(status: int) -> NoReturn:
+    """Exit without Python's own shutdown, which takes most of a second when TensorFlow is loaded."""
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError, AttributeError, ValueError):
             stream.flush()

@@ -16,20 +16,30 @@ _FORMATS = (*TABLES, "html", *PICTURES)
     "--format",
     "style",
     type=click.Choice(_FORMATS),
-    help="Default: by the suffix of -o; else a table on a terminal, and one JSON line elsewhere.",
+    help="The output format. By default, the suffix of -o decides. Without a suffix, a terminal gets a table, "
+    "and a pipe or a file gets one line of JSON.",
 )
 @click.option(
     "--figure",
     type=click.Choice(["bars", "curves", "confusion", "labels", "time"]),
-    help="For SVG and PNG: scores of each run (the default), learning curves, the confusion matrix, "
-    "scores of each label, or accuracy against time.",
+    help="The figure to draw as SVG or PNG: the scores of each run (bars), learning curves (curves), the confusion "
+    "matrix (confusion), the scores of each label (labels), or accuracy against training time (time). Default: bars.",
 )
-@click.option("--run", metavar="NAME", help="The run whose confusion, labels and curves are drawn. Default: the best.")
-@click.option("--rows", type=click.Choice(["validation", "test"]), help="Draw figures from these rows of a sweep.")
+@click.option(
+    "--run",
+    metavar="NAME",
+    help="The run to draw in the figures confusion, labels and curves. The first two show the best run by default.",
+)
+@click.option(
+    "--rows",
+    type=click.Choice(["validation", "test"]),
+    help="Choose whether figures show a sweep's validation scores or its test scores.",
+)
 @click.option(
     "--metrics",
     metavar="A,B",
-    help="The table's columns and the bars, as in accuracy,tpr,tnr,g_mean. Default: accuracy,precision,recall,f1.",
+    help="The metrics to show in the table and the bar chart, such as accuracy,tpr,tnr,g_mean. "
+    "Default: accuracy,precision,recall,f1.",
 )
 @shared.inputs
 @shared.output
@@ -45,10 +55,11 @@ def command(
     rows: str | None,
     metrics: str | None,
 ) -> None:
-    """Turn lines of metrics into a table, a figure or a web page.
+    """Show metrics as a table, a figure or a web page.
 
-    Reads what eval and sweep write, in any mix. Runs are ranked on validation rows, never on test
-    rows. Precision, recall and F are macro averages, or those of the label given to --positive.
+    This reads the lines that nep eval and nep sweep write, and you can mix the two. Runs are
+    ranked by their validation scores, never by their test scores. Precision, recall and F1 are
+    macro averages. If the lines were made with --positive, they are the scores of that label.
 
     \b
     Example:
@@ -78,5 +89,5 @@ def _by_suffix(output: str | None) -> str | None:
     suffix = suffixes.suffix_of(output)
     style = next((style for style in _FORMATS if suffixes.promised(output) == _KINDS.get(style, style)), None)
     if suffix and not style:
-        raise UsageError(f"no report format is known by .{suffix}. Use .html, .svg, .png, .md, .csv, .tex or .json.")
+        raise UsageError(f"no report format has the suffix .{suffix}. Use .html, .svg, .png, .md, .csv, .tex or .json.")
     return style

@@ -15,7 +15,8 @@ from nepcli.streams import limits
     "--host",
     default="127.0.0.1",
     metavar="ADDRESS",
-    help="Listen on this address. Default: 127.0.0.1, which only this machine can reach. 0.0.0.0 lets others in.",
+    help="Listen on this address. Default: 127.0.0.1, which only this machine can reach. "
+    "With 0.0.0.0, other machines can connect too.",
 )
 @click.option(
     "--port",

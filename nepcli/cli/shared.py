@@ -1,4 +1,4 @@
-"""Options and plumbing that commands share."""
+"""Options and small helpers that several commands share."""
 
 import dataclasses
 import importlib
@@ -11,6 +11,7 @@ from click.shell_completion import CompletionItem
 
 from nepcli import parallel
 from nepcli.cli.console import show_notes
+from nepcli.cli.headings import OptionWithHeading
 from nepcli.cli.outputs import INPUT, OUTPUT, Failure, Guard
 from nepcli.errors import UsageError
 from nepcli.models.neural import devices
@@ -39,16 +40,17 @@ output = click.option(
     "--output",
     type=OUTPUT,
     metavar="PATH",
-    help="Write here, all or nothing. The suffix must fit the format.",
+    help="Write to this file instead of stdout. If the command fails, an old file stays as it was. "
+    "The suffix must match the format.",
 )
-skip_bad = click.option("--skip-bad", is_flag=True, help="Skip and count bad records instead of stopping.")
+skip_bad = click.option("--skip-bad", is_flag=True, help="Skip bad records and count them, instead of stopping.")
 quiet = click.option(
     "-q",
     "--quiet",
     is_flag=True,
     expose_value=False,
     callback=lambda ctx, _, value: show_notes(ctx.info_name, value),
-    help="Write nothing but errors to stderr.",
+    help="Print no notes or progress on stderr, only errors.",
 )
 jobs = click.option(
     "-j",
@@ -57,19 +59,19 @@ jobs = click.option(
     metavar="N",
     expose_value=False,
     callback=lambda _, __, value: parallel.set_jobs(value),
-    help="Use at most N cores. Default: all that this process may use.",
+    help="Use at most N processor cores. Default: all that are available.",
 )
 stream_options = _stacked(inputs, output, skip_bad, jobs, quiet)
 summary_format = click.option(
     "--format",
     "style",
     type=click.Choice(["table", "json"]),
-    help="Default: a table on a terminal, and one JSON line elsewhere.",
+    help="The output format. Default: a table on a terminal, and one line of JSON in a pipe or a file.",
 )
 
 
 class Parsed(click.ParamType[Any]):
-    """A setting's own parser, for click."""
+    """A click type that reads a value with one of the parsers in `nepcli.options`."""
 
     name = "value"
 
@@ -92,22 +94,26 @@ class Parsed(click.ParamType[Any]):
 
 
 score_options = _stacked(
-    click.option("--scores", is_flag=True, help='Add "scores": every label\'s probability.'),
-    click.option("--top-k", type=Parsed(whole()), help='Add "top": the N likeliest labels, best first.'),
+    click.option("--scores", is_flag=True, help='Add the field "scores", with the probability of every label.'),
+    click.option("--top-k", type=Parsed(whole()), help='Add the field "top", with the N most likely labels in order.'),
 )
 # The options of both predict and serve. Each one sets the field of `Request` that has its name.
 prediction_options = _stacked(
     score_options,
     click.option(
-        "--min-score", type=Parsed(FRACTION), default=0, metavar="X", help="Give a null where the score is below X."
+        "--min-score", type=Parsed(FRACTION), default=0, metavar="X", help="Answer null when the score is below X."
     ),
     click.option(
         "--reject-rate",
         type=Parsed(FRACTION),
         default=0,
-        help="Give a null to documents unlike the training data. 0.05 refuses about 5% of normal documents.",
+        help="Answer null for documents unlike the training data. 0.05 refuses about 5% of normal documents.",
     ),
-    click.option("--explain", type=Parsed(whole()), help='Add "why": the N words that most drove the answer.'),
+    click.option(
+        "--explain",
+        type=Parsed(whole()),
+        help='Add the field "why", with the N words that contributed most to the answer.',
+    ),
     click.option(
         "--fields", type=Parsed(list_of(NAME, "FIELDS")), help="Write only these fields, such as id,text,pred,score."
     ),
@@ -119,20 +125,22 @@ prediction_options = _stacked(
     click.option(
         "--device",
         type=click.Choice(devices.CHOICES),
-        help="Where a sequence network runs. Other models always use the CPU. Default: auto, a GPU if one works.",
+        help="Where a sequence network runs. Other models always use the CPU. The default, auto, uses a GPU "
+        "if there is one that works.",
     ),
 )
 
 
 def settings_options(*kinds: type) -> Callable[[Command], Command]:
-    """An option for each field of these settings. The command collects them as keywords."""
+    """Add an option for each field of these settings classes. The command gets them as keyword arguments."""
 
     def as_option(field: dataclasses.Field[Any]) -> Callable[[Any], Any]:
-        parser, help = field.metadata["parser"], field.metadata["help"]
+        parser = field.metadata["parser"]
         names = filter(None, (field.metadata["short"], flag(field.name)))
+        described = {"help": field.metadata["help"], "heading": field.metadata["heading"]}
         if parser is SWITCH:
-            return click.option(*names, is_flag=True, default=None, help=help)
-        return click.option(*names, type=Parsed(parser), multiple=parser.repeatable, help=help)
+            return click.option(*names, cls=OptionWithHeading, is_flag=True, default=None, **described)
+        return click.option(*names, cls=OptionWithHeading, type=Parsed(parser), multiple=parser.repeatable, **described)
 
     return _stacked(*(as_option(field) for kind in kinds for field in dataclasses.fields(kind)))
 
@@ -154,7 +162,7 @@ def summary_sink(guard: Guard, path: str | None, style: str | None, failure: Fai
 
 
 def write_summary(sink: Sink, style: str | None, summary: Any, layout: str) -> None:
-    """One JSON line, or the `tables` of the module in `nepcli.reports` named by `layout`."""
+    """Write a summary as one line of JSON, or as tables. `layout` names the module in `reports/` that makes them."""
     if style == "table" or (style is None and sink.isatty()):
         from nepcli.reports.terminal import render
 

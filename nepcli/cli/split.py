@@ -11,12 +11,28 @@ TEST_SIZE = 0.2
 
 
 @click.command("split")
-@click.option("--test-out", type=OUTPUT, metavar="PATH", help="Where the test rows go.")
-@click.option("--test-size", type=shared.Parsed(FRACTION), help=f"Their share of all rows. Default: {TEST_SIZE}.")
-@click.option("--group", metavar="FIELD", help="Keep rows that share this field, such as a publisher, on one side.")
-@click.option("--stable", is_flag=True, help="Decide by a hash of the text, so that new rows never move old ones.")
-@click.option("--dedupe", is_flag=True, help="Keep one of each set of identical texts, under its commonest label.")
-@click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="Seeds the split. Default: 0.")
+@click.option("--test-out", type=OUTPUT, metavar="PATH", help="Write the test rows to this file.")
+@click.option(
+    "--test-size", type=shared.Parsed(FRACTION), help=f"The share of rows for the test set. Default: {TEST_SIZE}."
+)
+@click.option(
+    "--group",
+    metavar="FIELD",
+    help="Keep rows with the same value of this field, such as a publisher, in the same set.",
+)
+@click.option(
+    "--stable",
+    is_flag=True,
+    help="Choose each row's set by a hash of its text. Old rows then stay in their set when you add new ones.",
+)
+@click.option(
+    "--dedupe",
+    is_flag=True,
+    help="Keep only one row of identical texts, with the label that is most common among them.",
+)
+@click.option(
+    "--seed", type=click.IntRange(0), default=0, metavar="N", help="The random seed for the split. Default: 0."
+)
 @shared.stream_options
 def command(
     paths: tuple[str, ...],
@@ -26,11 +42,14 @@ def command(
     test_size: float | None,
     **plan: Any,
 ) -> None:
-    """Set test rows aside, and pass on the training rows.
+    """Split records into a training set and a test set.
 
-    The split is seeded and stratified, and a text stays on one side with its copies and
-    near-copies. The test file is finished before the first training row is written, so one pipe can
-    use both. With --dedupe alone, nothing is set aside.
+    The training rows go to stdout, and the test rows go to --test-out. The split is stratified:
+    each label has about the same share in both sets. A text stays in the same set as its copies
+    and near-copies, and the same seed gives the same split.
+
+    The test file is complete before the first training row is written, so one pipe can use both.
+    With --dedupe and no --test-out, this command only removes duplicates.
 
     \b
     Example:

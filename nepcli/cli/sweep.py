@@ -6,37 +6,50 @@ import click
 
 from nepcli.cli import shared
 from nepcli.cli.console import log
+from nepcli.cli.headings import CommandWithHeadings
 from nepcli.cli.outputs import INPUT, OUTPUT, Guard
 from nepcli.errors import NepError, UsageError
 from nepcli.studies.runs import SETTINGS
 
 
-@click.command("sweep")
+@click.command("sweep", cls=CommandWithHeadings)
 @click.option(
     "--grid",
     multiple=True,
     metavar="NAME=A,B",
-    help="Try each value of a setting, with every value of the other grids. Within one value, write layers "
-    "as 256x128 and other lists as linear+mlp; default leaves the setting unset.",
+    help="Try each of these values of an option. With several grids, every combination is tried. Inside one value, "
+    "write layers as 256x128 and other lists as linear+mlp. The value 'default' leaves the option unset.",
 )
-@click.option("--runs", type=INPUT, metavar="FILE", help="Runs as JSON Lines: settings by name, and a name.")
-@click.option("--test", type=INPUT, metavar="FILE", help="Also score these records. They never rank a run.")
+@click.option(
+    "--runs",
+    type=INPUT,
+    metavar="FILE",
+    help='Read the runs from FILE. Each line is JSON, such as {"name": "few", "model": "knn", "neighbors": 3}.',
+)
+@click.option(
+    "--test",
+    type=INPUT,
+    metavar="FILE",
+    help="Also score each run on these test records. These scores never choose the winner.",
+)
 @click.option(
     "--rank-by",
     type=click.Choice(["accuracy", "macro_f1", "log_loss"]),
     help="The validation metric that picks the winner. Default: accuracy, or macro_f1 for multi-label data.",
 )
-@click.option("--positive", metavar="LABEL", help="Add a two-way view of this label to the metrics.")
-@click.option("--best-out", type=OUTPUT, metavar="PATH", help="Save the winning model.")
-@click.option("--cluster", metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
+@click.option("--positive", metavar="LABEL", help="Also report binary metrics, with this label as the positive class.")
+@click.option("--best-out", type=OUTPUT, metavar="PATH", help="Save the winning model to this file.")
+@click.option("--cluster", metavar="ADDRESS", help="Train on the workers of the Dask scheduler at this address.")
 @shared.settings_options(*SETTINGS)
 @shared.stream_options
 def command(paths: tuple[str, ...], output: str | None, skip_bad: bool, **options: Any) -> None:
-    """Compare many settings, and write one line of metrics for each.
+    """Train models with many settings, and compare them.
 
-    Runs come from --grid, from --runs, or without either from a space that nep picks. Options of
-    train, vectorize, clean and tokenize apply to every run, and --max-time bounds the whole sweep.
-    With -o, an interrupted sweep resumes when you run it again.
+    Each combination of settings is called a run, and gives one line of metrics. List the runs
+    with --grid or --runs. Without these, nep chooses some runs that are likely to help.
+
+    The options of nep train apply to every run, except that --max-time limits the whole sweep.
+    If a sweep with -o is interrupted, run the same command again to continue it.
 
     \b
     Example:
@@ -78,10 +91,10 @@ def command(paths: tuple[str, ...], output: str | None, skip_bad: bool, **option
         sweep = Sweep(plan, material, journal, lambda line: write_records(sink, [line]))
         complete = sweep.run()
         if not sweep.has_result or (best_sink and not sweep.best_model):
-            raise NepError("no run gave a model. Allow more --max-time, or mend what the runs reported.")
+            raise NepError("no run gave a model. Allow more --max-time, or fix the errors that the runs reported.")
         if best_sink:
             best_sink.write(sweep.best_model)
     if complete:
         journal.discard()
     elif not sink.direct:
-        log.info("run the same command again to go on from here")
+        log.info("run the same command again to continue from here")

@@ -12,10 +12,12 @@ from nepcli.text.settings import TokenizeSettings
 @shared.settings_options(TokenizeSettings)
 @shared.stream_options
 def command(paths: tuple[str, ...], output: str | None, skip_bad: bool, **options: Any) -> None:
-    """Add each record's words as "tokens".
+    """Split the text of each record into tokens.
 
-    Words stay whole, with their vowel signs and viramas. Numbers and punctuation marks are tokens
-    too. The words come from the cleaned text, whether or not nep clean ran. Memory stays flat.
+    The tokens are added to the record as "tokens". Words stay whole, with their vowel signs and
+    viramas. Numbers and punctuation marks are tokens too. The tokens always come from cleaned
+    text, so you do not need to run nep clean first. Memory use does not grow with the size of
+    the input.
 
     \b
     Example:

@@ -6,6 +6,7 @@ import click
 
 from nepcli.cli import shared
 from nepcli.cli.console import log, training_progress
+from nepcli.cli.headings import CommandWithHeadings
 from nepcli.cli.outputs import Guard
 from nepcli.errors import Stopped
 from nepcli.features.settings import FeatureSettings
@@ -15,16 +16,18 @@ from nepcli.streams.sinks import open_sink
 from nepcli.text.settings import CleanSettings, TokenizeSettings
 
 
-@click.command("train")
+@click.command("train", cls=CommandWithHeadings)
 @shared.settings_options(TrainSettings, FeatureSettings, CleanSettings, TokenizeSettings)
 @shared.stream_options
 def command(paths: tuple[str, ...], output: str | None, skip_bad: bool, **options: Any) -> None:
     """Train a model on vectors or records.
 
-    The default, linear, takes seconds and is hard to beat. The networks run on a GPU when there
-    is one. Given records, this is the whole pipeline in one process, and takes the options of
-    clean, tokenize and vectorize too. With -o, Ctrl-C saves a network's best weights so far as
-    PATH.interrupted.
+    Start with the default model, linear. It trains in seconds, and other models are seldom much
+    more accurate. Networks use a GPU if there is one.
+
+    Given records, this command also does the work of nep clean, nep tokenize and nep vectorize,
+    and takes their options. If you press Ctrl-C while a network trains with -o PATH, its best
+    weights so far are saved as PATH.interrupted.
 
     \b
     Example:
@@ -48,8 +51,8 @@ def command(paths: tuple[str, ...], output: str | None, skip_bad: bool, **option
             classifier = train(Vectors.read(shared.reader(paths, skip_bad), features, clean, tokenize), settings, watch)
         log.info(classifier)
         if watch.interrupted:
-            with open_sink(f"{output}.interrupted", guard.side_mode) as spare:
-                classifier.save(spare)
-            log.info(f"interrupted: the best model so far is in {spare.name}")
+            with open_sink(f"{output}.interrupted", guard.side_mode) as side_file:
+                classifier.save(side_file)
+            log.info(f"interrupted: the best model so far is in {side_file.name}")
             raise Stopped(signal.SIGINT)
         classifier.save(sink)

@@ -12,8 +12,8 @@ M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8  # from glibc's mal
 
 
 def tune() -> None:
-    gc.set_threshold(200_000)  # imports and records make many objects, and hardly a cycle
-    # nep spreads its work over threads itself. OpenBLAS's own would only spin beside them, and ignore --jobs.
+    gc.set_threshold(200_000)  # imports and records make many objects, but few reference cycles
+    # nep runs its own threads. OpenBLAS's threads would only compete with them, and would ignore --jobs.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     sys.meta_path.insert(0, Deferring("numpy.f2py", "numpy.testing"))  # scipy.sparse imports all of NumPy
     sys.meta_path.insert(0, AfterImport("pyarrow", hide_pandas_from_arrow))
@@ -21,8 +21,11 @@ def tune() -> None:
 
 
 def _reuse_freed_memory() -> None:
-    """Each step frees arrays about as large as the next one needs, and fresh pages cost more than the work on
-    them. With one heap for NumPy, Arrow and all threads, what one frees serves the others."""
+    """Let NumPy, Arrow and all threads reuse each other's freed memory.
+
+    Each step frees arrays that are about as large as the next step needs, and getting new memory from the system
+    takes longer than the work that is done in it.
+    """
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):  # glibc has it
         mallopt(M_MMAP_THRESHOLD, 32 << 20)
         mallopt(M_TRIM_THRESHOLD, 256 << 20)

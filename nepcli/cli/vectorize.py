@@ -12,14 +12,19 @@ from nepcli.options import flag, given, parse_settings
 
 @click.command("vectorize")
 @shared.settings_options(FeatureSettings)
-@click.option("--like", type=INPUT, metavar="FILE", help="Reuse the recipe and vocabulary of vectors or a model.")
+@click.option(
+    "--like",
+    type=INPUT,
+    metavar="FILE",
+    help="Use the same text options and vocabulary as these vectors or this model, for example for a test set.",
+)
 @shared.stream_options
 def command(paths: tuple[str, ...], output: str | None, skip_bad: bool, like: str | None, **options: Any) -> None:
-    """Turn records into one NPZ file of vectors.
+    """Turn records into a file of feature vectors.
 
-    The file serves every model: it holds a sparse document-term matrix, which
-    scipy.sparse.load_npz opens, with the labels and the token sequences. Skipped text stages run
-    with their defaults.
+    Every kind of model can train on this NPZ file. It holds a sparse document-term matrix, which
+    scipy.sparse.load_npz can open, with the labels and the tokens of each document. If you skip
+    nep clean or nep tokenize, they run here with their default options.
 
     \b
     Example:
@@ -30,7 +35,7 @@ def command(paths: tuple[str, ...], output: str | None, skip_bad: bool, like: st
     for name in given(settings) if like else ():
         raise UsageError(f"{flag(name)} cannot go with --like, which takes every setting from {like}.")
     with Guard() as guard:
-        # Without the failure line, predict would take no vectors for no records.
+        # Without the failure line, predict would read an empty stream as zero records, and report no error.
         sink = guard.open(output, "npz", failure="anywhere")
         from nepcli.features.vectors import Vectors, load_featurizer
         from nepcli.streams.sources import open_source

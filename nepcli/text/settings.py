@@ -7,6 +7,7 @@ from nepcli.options import SWITCH, Parser, flag, given, list_of, one_of, option
 from nepcli.text.languages import LANGUAGES
 
 BUILTIN = "builtin"
+HEADING = "Cleaning and tokenizing"
 
 
 @dataclass(frozen=True)
@@ -15,6 +16,7 @@ class CleanSettings:
         list_of(one_of("punctuation", "digits", "symbols"), "KINDS", "+"),
         "Also remove these kinds of characters: punctuation, digits or symbols. For example, "
         "--drop punctuation,digits. By default they are kept, because they usually help the model.",
+        heading=HEADING,
     )
 
 
@@ -23,13 +25,17 @@ class TokenizeSettings:
     lang: str | None = option(
         one_of("auto", *LANGUAGES),
         "The language for --stopwords builtin and --stem. The default, auto, detects the language of each document.",
+        heading=HEADING,
     )
     stopwords: str | None = option(
         Parser("builtin|FILE", "builtin or a path", str),
         "Remove stop words, which are very common words such as 'the'. Give 'builtin' for nep's own lists, or a FILE "
         "with one word on each line. nep's lists do not remove negations such as 'not'.",
+        heading=HEADING,
     )
-    stem: bool | None = option(SWITCH, "Cut each word down to its stem. For example, 'playing' becomes 'play'.")
+    stem: bool | None = option(
+        SWITCH, "Cut each word down to its stem. For example, 'playing' becomes 'play'.", heading=HEADING
+    )
 
 
 def refuse_for_vectors(*settings: CleanSettings | TokenizeSettings | None) -> None:

@@ -1,11 +1,11 @@
-# Four published studies, each beside nep's defaults. docs/studies.md describes them.
+# Four published studies, each compared with nep's defaults. docs/studies.md describes them.
 #
 #   make -C samples/studies nepali   CORPUS=/path/to/news.jsonl
 #   make -C samples/studies agnews   CORPUS=/path/to/train.jsonl TEST=/path/to/test.jsonl
 #   make -C samples/studies titanic  CORPUS=/path/to/titanic.csv
 #   make -C samples/studies language CORPUS=/path/to/sentences.jsonl
 #
-# CORPUS is anything that nep import reads. Without TEST, a fifth of it is set aside.
+# CORPUS is anything that nep import reads. Without TEST, a fifth of it becomes the test set.
 # Each study writes out/STUDY.jsonl and prints its table; `nep report out/STUDY.jsonl -o page.html` draws it.
 
 OUT ?= out
@@ -16,7 +16,7 @@ SHELL := bash
 .SHELLFLAGS := -o pipefail -c
 .PHONY: nepali agnews titanic language
 
-# LABELS keeps only those labels; nep import writes every record in the one form that grep looks for.
+# LABELS names the labels to keep. grep can find them, because nep import writes every record in the same form.
 nepali: LABELS = Business|Interview
 nepali: OPTIONS = --positive '$(firstword $(subst |, ,$(LABELS)))'
 titanic: IMPORT = --no-text --label Survived

@@ -1,4 +1,4 @@
-"""What a user can say about foreign files."""
+"""The options of `import`, which describe files in other formats."""
 
 from dataclasses import dataclass
 
@@ -26,11 +26,11 @@ class ImportSettings:
 
     def __post_init__(self) -> None:
         if self.no_text and self.text:
-            raise UsageError("--text and --no-text contradict each other. Drop one.")
+            raise UsageError("--text and --no-text contradict each other. Remove one of them.")
         if self.label_sep == "":
-            raise UsageError("--label-sep is empty. Give what stands between labels, such as ','.")
+            raise UsageError("--label-sep is empty. Give the text that separates the labels, such as ','.")
 
     @property
     def named(self) -> list[str]:
-        """The columns that options name."""
+        """The columns that the user named with --text, --label and --id."""
         return [name for name in (*self.text, self.label, self.id) if name is not None]
