@@ -12,7 +12,7 @@ import textwrap
 
 import click
 import pytest
-from helpers import NEWS, SAMPLES, TEST, TIMEOUT, call, jsonl, parse, passengers, run, shell
+from helpers import NEWS, SAMPLES, TEST, TIMEOUT, jsonl, parse, passengers, run, shell
 
 from nepcli.cli.group import COMMANDS, nep
 from nepcli.options import flag
@@ -42,7 +42,7 @@ def test_the_man_pages_are_those_of_the_help():
 
 @pytest.mark.parametrize("name", ["train", "crossval", "sweep"])
 def test_help_and_man_page_list_each_setting_under_its_heading(name):
-    shown = call(name, "--help").stdout.decode()
+    shown = run(name, "--help").stdout.decode()
     manual = (ROOT / "man" / f"nep-{name}.1").read_text("utf-8").replace("\\-", "-")
     for field in (field for kind in SETTINGS for field in dataclasses.fields(kind)):
         heading, option = field.metadata["heading"], flag(field.name)

@@ -29,7 +29,7 @@ class TokenizeSettings:
     )
     stopwords: str | None = option(
         Parser("builtin|FILE", "builtin or a path", str),
-        "Remove stop words, which are very common words such as 'the'. Give 'builtin' for nep's own lists, or a FILE "
+        "Remove stop words, which are very common words such as 'the'. Give 'builtin' for nep's own lists, or a file "
         "with one word on each line. nep's lists do not remove negations such as 'not'.",
         heading=HEADING,
     )
