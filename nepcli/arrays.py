@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 import numpy as np
 import pyarrow as pa
@@ -11,43 +11,78 @@ from numpy.typing import NDArray
 
 from nepcli.parallel import Item, thread_map
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+    Sparse: TypeAlias = csr_array[Any, tuple[int, int]]
+else:
+    Sparse = Any  # Only mypy needs the real type. Importing SciPy here would slow down `nep clean`.
+
 Array: TypeAlias = NDArray[Any]
-Sparse: TypeAlias = Any  # scipy.sparse.csr_array, which has no type stubs
-Strings: TypeAlias = Any  # pyarrow.LargeStringArray, likewise
-Mask: TypeAlias = Any  # pyarrow.BooleanArray, likewise
+Strings: TypeAlias = pa.LargeStringArray
+Mask: TypeAlias = pa.BooleanArray
 
 UNKNOWN = -1
 
 
-def strings(values: Any) -> Strings:
+# Arrow's type stubs cannot tell that nep's arrays have no nulls, or that Arrow accepts NumPy arrays. The next few
+# functions convert between Arrow, NumPy and Python, so that the casts for this stay in one place.
+
+
+def strings(values: Iterable[str | bytes]) -> Strings:
     return pa.array(values, pa.large_string())
+
+
+def to_list(values: Strings) -> list[str]:
+    return cast(list[str], values.to_pylist())
+
+
+def to_numpy(values: "pa.Array[Any]") -> Array:
+    return values.to_numpy(zero_copy_only=False)
+
+
+def distinct_strings(values: Strings) -> tuple[Strings, Array]:
+    """The distinct strings in order of appearance, and the index of each value among them."""
+    encoded = values.dictionary_encode()
+    return cast(Strings, encoded.dictionary), to_numpy(encoded.indices)
+
+
+def as_lists(values: Strings | Array, offsets: Array) -> "pa.LargeListArray[Any]":
+    """An Arrow array of lists, where list `i` is `values[offsets[i]:offsets[i + 1]]`."""
+    return pa.LargeListArray.from_arrays(cast(Any, offsets), cast(Any, values))
+
+
+def strings_from_parts(data: Array, offsets: Array) -> Strings:
+    """The reverse of `string_parts`. It copies nothing and checks nothing."""
+    buffers = pa.py_buffer(cast(Any, offsets)), pa.py_buffer(cast(Any, data))
+    return pa.LargeStringArray.from_buffers(len(offsets) - 1, *buffers)
 
 
 def string_parts(values: Strings) -> tuple[Array, Array]:
     """The UTF-8 bytes of all strings, and the offset at which each starts."""
     if not len(values):
         return np.zeros(0, np.uint8), np.zeros(1, np.int64)
-    _, offsets, data = values.buffers()
+    _, offsets, data = cast(list[bytes], values.buffers())
     starts = np.frombuffer(offsets, np.int64)[values.offset : values.offset + len(values) + 1]
     return np.frombuffer(data, np.uint8)[starts[0] : starts[-1]], starts - starts[0]
-
-
-def to_numpy(values: Any) -> Array:
-    result: Array = values.to_numpy(zero_copy_only=False)
-    return result
 
 
 def find(values: Strings | Array, table: Strings | Array) -> Array:
     """Each value's place in a table of distinct ones, or UNKNOWN."""
     if values is table:  # as a corpus's words are, until its vocabulary is pruned
         return np.arange(len(table), dtype=np.int32)
-    values, table = (pa.array(side) if isinstance(side, np.ndarray) else side for side in (values, table))
+    return _find(*(pa.array(side) if isinstance(side, np.ndarray) else side for side in (values, table)))
+
+
+def _find(values: "pa.Array[Any]", table: "pa.Array[Any]") -> Array:
     if len(table) <= len(values):
         return to_numpy(pc.index_in(values, table).fill_null(UNKNOWN))
-    # Arrow hashes the table afresh on every call, which is the cost, so the smaller side plays the table.
+    # Most of the time goes into hashing the table, which Arrow does on every call. So the search is turned around:
+    # the entries of the large table are looked up among the few values.
     distinct = values.dictionary_encode()
-    places = np.full(len(distinct.dictionary) + 1, UNKNOWN, np.int32)  # the spare last one takes what is not asked for
-    places[find(table, distinct.dictionary)] = np.arange(len(table), dtype=np.int32)
+    # UNKNOWN is -1, so the entries that match no value all go to an extra last element.
+    places = np.full(len(distinct.dictionary) + 1, UNKNOWN, np.int32)
+    places[_find(table, distinct.dictionary)] = np.arange(len(table), dtype=np.int32)
     return places[to_numpy(distinct.indices)]
 
 
@@ -56,7 +91,7 @@ def with_bytes(values: Strings, mark: Callable[[Array], Array]) -> Mask:
     data, offsets = string_parts(values)
     found = np.zeros(len(values), bool)
     found[np.searchsorted(offsets, np.flatnonzero(mark(data)), "right") - 1] = True
-    return pa.array(found)
+    return cast(Mask, pa.array(found))
 
 
 def changed_where(mask: Mask, values: Strings, change: Callable[[Strings], Strings]) -> Strings:

@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from nepcli.arrays import Array, Strings, strings
+from nepcli.arrays import Array, Strings, strings, to_list
 from nepcli.errors import BadRecord, NepError, UsageError, shorten
 from nepcli.features.columns import Column, cell
 from nepcli.features.labels import Labels, label_keys
@@ -72,7 +72,7 @@ class Corpus:
         """Records with the little that a corpus keeps of them: `id` and `label`."""
         return [
             ({"id": read_id(id)} if id else {}) | ({} if label is None else {"label": label})
-            for id, label in zip(self.ids.to_pylist(), self.labels.values(), strict=True)
+            for id, label in zip(to_list(self.ids), self.labels.values(), strict=True)
         ]
 
 

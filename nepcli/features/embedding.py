@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from nepcli.arrays import Array
+from nepcli.arrays import Array, to_list
 from nepcli.errors import NepError, import_extra
 from nepcli.features.settings import EmbedSettings
 from nepcli.options import with_defaults
@@ -23,7 +23,7 @@ class _Sentences:
         self._tokens = tokens.take(np.random.default_rng(seed).permutation(len(tokens)))
 
     def __iter__(self) -> Iterator[list[str]]:
-        table = np.array(self._tokens.words.to_pylist(), object)
+        table = np.array(to_list(self._tokens.words), object)
         for ids in np.split(self._tokens.ids, self._tokens.offsets[1:-1]):
             for start in range(0, len(ids), LONGEST_SENTENCE):
                 yield table[ids[start : start + LONGEST_SENTENCE]].tolist()

@@ -8,7 +8,7 @@ from itertools import repeat
 
 import numpy as np
 
-from nepcli.arrays import UNKNOWN, Array, Strings, find
+from nepcli.arrays import UNKNOWN, Array, Strings, find, to_list
 
 GOLDEN_RATIO = 0x9E3779B97F4A7C15  # This is 2**64 divided by the golden ratio, as in Fibonacci hashing.
 SCANS_BEFORE_INDEXING = 3
@@ -30,13 +30,13 @@ class StringIndex:
         """Each value's place in the table, or UNKNOWN."""
         if len(values) * SCAN_SPEEDUP < len(self._table):
             if self._short_searches >= SCANS_BEFORE_INDEXING:
-                return np.fromiter(map(self._places.get, values.to_pylist(), repeat(UNKNOWN)), np.int32, len(values))
+                return np.fromiter(map(self._places.get, to_list(values), repeat(UNKNOWN)), np.int32, len(values))
             self._short_searches += 1
         return find(values, self._table)
 
     @cached_property
     def _places(self) -> dict[str, int]:
-        return {value: place for place, value in enumerate(self._table.to_pylist())}
+        return {value: place for place, value in enumerate(to_list(self._table))}
 
 
 class NumberIndex:

@@ -28,6 +28,8 @@ from nepcli.arrays import (
     run_sums,
     string_parts,
     strings,
+    strings_from_parts,
+    to_list,
     to_numpy,
 )
 from nepcli.features.indexes import NumberIndex, StringIndex
@@ -62,7 +64,7 @@ def _character_grams(words: Strings) -> tuple[Array, Strings]:
     # The words are laid end to end. Row n - 1 of `grams` holds the n characters from each character onwards.
     data = np.append(string_parts(padded)[0], np.zeros(LONGEST_GRAM, np.uint8))
     starts = np.flatnonzero(data & 0xC0 != 0x80)  # In UTF-8, the other bytes continue a character.
-    characters = pa.LargeStringArray.from_buffers(len(starts) - 1, pa.py_buffer(starts), pa.py_buffer(data))
+    characters = strings_from_parts(data, starts)
     count = int(offsets[-1])
     grams = [characters[:count]]
     for extra in range(1, LONGEST_GRAM):
@@ -187,9 +189,9 @@ class Vocabulary:
 
     def names(self) -> Iterator[str]:
         for group, terms in self.pieces.items():
-            for term in terms.to_pylist():
+            for term in to_list(terms):
                 yield term if group == "word" else f"{group}:{term.replace(' ', '␣')}"
-        words = self.pair_words.to_pylist()
+        words = to_list(self.pair_words)
         for key in self.pairs.tolist():
             yield f"{words[key // len(words)]} {words[key % len(words)]}"
 
@@ -221,7 +223,7 @@ class Vocabulary:
         def look_up(block: Tokens) -> Array:
             return index.find(_bigram_keys(block.head(window), numbers, len(self.pair_words)))
 
-        return Tokens(None, joined_map(look_up, tokens.blocks()), offsets)
+        return Tokens(tokens.words[:0], joined_map(look_up, tokens.blocks()), offsets)
 
     def count(self, tokens: Tokens, terms_of_words: Sparse) -> Iterator[Sparse]:
         """Documents by terms, in blocks of rows."""

@@ -9,7 +9,7 @@ from itertools import chain, takewhile
 import numpy as np
 import pyarrow.compute as pc
 
-from nepcli.arrays import Array, Strings, offsets_of, strings, to_numpy
+from nepcli.arrays import Array, Strings, offsets_of, strings, to_list, to_numpy
 from nepcli.errors import NepError, shorten
 from nepcli.streams.records import line_blocks
 from nepcli.streams.sinks import Sink
@@ -128,7 +128,7 @@ def _find_word(word: str, words: list[str]) -> int | None:
         return words.index(word)
     # `write_vectors` and word2vec join the words of a phrase with _.
     typed = (" ".join(other.replace("_", " ").split()) for other in (word.encode(errors="replace").decode(), *words))
-    wanted, *cleaned = normalise(strings(list(typed)), ()).to_pylist()
+    wanted, *cleaned = to_list(normalise(strings(list(typed)), ()))
     return cleaned.index(wanted) if wanted and wanted in cleaned else None
 
 

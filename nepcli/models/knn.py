@@ -8,7 +8,18 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from nepcli.arrays import Array, Sparse, Strings, blocks, halved, offsets_of, run_sums, scale_to_unit_rows, strings
+from nepcli.arrays import (
+    Array,
+    Sparse,
+    Strings,
+    blocks,
+    halved,
+    offsets_of,
+    run_sums,
+    scale_to_unit_rows,
+    strings,
+    to_list,
+)
 from nepcli.features.corpus import read_id
 from nepcli.features.featurizer import Featurizer, Inputs
 from nepcli.features.labels import Label
@@ -162,7 +173,7 @@ def fit(task: Task) -> Fitted:
     # A neighbour without an id is named by its place in the training data, from 1.
     ids = [
         known or str(row + 1)
-        for known, row in zip(task.inputs.corpus.ids.take(task.rows).to_pylist(), task.rows.tolist(), strict=True)
+        for known, row in zip(to_list(task.inputs.corpus.ids.take(task.rows)), task.rows.tolist(), strict=True)
     ]
     labels, weights = targets.argmax(1).astype(np.int32), task.supervision.hard_weights[task.rows]
     return Fitted(Neighbors(settings, emphasis, documents, labels, strings(ids), targets.shape[1], weights), [])

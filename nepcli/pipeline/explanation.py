@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from nepcli.arrays import Array, Sparse, blocks, find, joined_map, offsets_of, owners, positions
+from nepcli.arrays import Array, Sparse, blocks, find, joined_map, offsets_of, owners, positions, to_list
 from nepcli.features.featurizer import Inputs
 from nepcli.models.knn import Neighbors
 from nepcli.models.linear import LinearModel
@@ -96,7 +96,7 @@ def _strongest(tokens: Tokens, effects: Array, count: int) -> list[list[dict[str
     keys = (documents[order].astype(np.int64) << 32) - weights[order].astype(np.float32).view(np.int32)
     order = order[np.argsort(keys, kind="stable")]
     chosen = order[positions(offsets_of(np.bincount(documents[order]))) < count]
-    words = tokens.words.take(totals.indices[chosen]).to_pylist()
+    words = to_list(tokens.words.take(totals.indices[chosen]))
     for row, word, weight in zip(documents[chosen].tolist(), words, weights[chosen].round(4).tolist(), strict=True):
         reasons[row].append({"word": word, "weight": weight})
     return reasons

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pyarrow.compute as pc
 
-from nepcli.arrays import Strings, scale_to_unit_rows, to_numpy
+from nepcli.arrays import Strings, scale_to_unit_rows, to_list, to_numpy
 from nepcli.evaluation.metrics import headline
 from nepcli.features.copies import EMPTY, check_any_record, copy_groups, overlap, plain_tokens, representatives
 from nepcli.features.featurizer import Featurizer
@@ -135,7 +135,7 @@ def _strongest_words(classifier: Classifier, model: LinearModel, count: int) -> 
     if "word" in vocabulary.pieces:  # a word seen twice can share its prefix's weight, but it is no example
         strength /= featurizer.terms.weights[: len(words), None]
     strength = np.vstack([strength, weights[terms:]])
-    names = [*words.to_pylist(), *(name for column in featurizer.columns for name in column.names)]
+    names = [*to_list(words), *(name for column in featurizer.columns for name in column.names)]
     return {
         label_text(label): [names[row] for row in np.argsort(-column, kind="stable")[:count] if column[row] > 0]
         for label, column in zip(classifier.labels, strength.T, strict=True)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from nepcli.arrays import to_list
 from nepcli.errors import BadRecord, NepError, shorten
 from nepcli.evaluation.predictions import FIELDS
 from nepcli.features.featurizer import Featurizer, Inputs
@@ -146,7 +147,7 @@ def _unstemmed(records: list[Record], inputs: Inputs) -> Tokens:
     if not len(featurizer.terms.stop_words):
         return whole
     stems = analyse(texts, recipe)
-    return whole.keep(~stems.is_among(featurizer.terms.stop_words.to_pylist())[stems.ids])
+    return whole.keep(~stems.is_among(to_list(featurizer.terms.stop_words))[stems.ids])
 
 
 def answer_fields(answers: Answers, classifier: Classifier, request: Request) -> dict[str, list[Any]]:

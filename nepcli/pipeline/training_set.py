@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow.compute as pc
 
+from nepcli.arrays import to_list
 from nepcli.errors import NepError, shorten
 from nepcli.features.corpus import Corpus
 from nepcli.features.featurizer import Inputs, fit_transform
@@ -71,6 +72,6 @@ def _check(inputs: Inputs) -> None:
     labels = (value if isinstance(value, list) else [value] for value in (corpus.labels.values() if columns else ()))
     keys = [list(map(value_key, values)) for values in labels]
     for column in columns:
-        cells = corpus.columns[column.name].to_pylist()
+        cells = to_list(corpus.columns[column.name])
         if all(key in ([], [cell]) for key, cell in zip(keys, cells, strict=True)):
             raise NepError(f"the column {shorten(column.name)} is a copy of the label. Leave it out of --columns.")

@@ -12,10 +12,9 @@ from typing import Any
 
 import msgspec
 import numpy as np
-import pyarrow as pa
 
 from nepcli import __version__
-from nepcli.arrays import Array, Strings, string_parts
+from nepcli.arrays import Array, Strings, string_parts, strings_from_parts
 from nepcli.errors import BadRecord, NepError, UsageError
 from nepcli.streams import limits
 from nepcli.streams.sinks import Sink
@@ -138,7 +137,7 @@ class Arrays:
         data = self.read(f"{name}.utf8", "u", None).view(np.uint8)
         offsets = np.append(0, np.cumsum(self.indices(f"{name}.lengths", len(data) + 1, count), dtype=np.int64))
         expect(offsets[-1] == len(data), f"{self._prefix}{name} has the wrong size")
-        values = pa.LargeStringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(data))
+        values = strings_from_parts(data, offsets)
         values.validate(full=True)
         return values
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nepcli.arrays import Array
+from nepcli.arrays import Array, to_list
 from nepcli.errors import NepError, UsageError
 from nepcli.evaluation.holdout import group_numbers, grouping
 from nepcli.evaluation.splits import partition
@@ -77,7 +77,7 @@ def cross_validate(rows: Rows, folds: int, settings: TrainSettings, request: Req
     used = np.unique(parts)
     if len(used) < folds:
         log.info(f"the groups are so uneven that they fill only {len(used)} folds")
-    check_columns({name: corpus.columns[name].to_pylist() for name in corpus.columns})  # while rows have their numbers
+    check_columns({name: to_list(corpus.columns[name]) for name in corpus.columns})  # while rows have their numbers
     for number, part in enumerate(used, 1):
         held = np.flatnonzero(parts == part)
         # Publishers share wire stories, so copies of held-out texts are left out too.

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nepcli.arrays import Strings, blocks, changed_where, offsets_of, run_sums, strings, to_numpy
+from nepcli.arrays import Strings, as_lists, blocks, changed_where, offsets_of, run_sums, strings, to_list, to_numpy
 from nepcli.parallel import thread_map
 from nepcli.text.recipe import Cleaning, Recipe
 from nepcli.text.rules import newest_version, rules_of
@@ -69,7 +69,7 @@ def _raw_words(batches: Iterable[Sequence[str]], rules: Rules, cleaning: Cleanin
 
     def repair(texts: Strings) -> Strings:
         # Markup is made of punctuation, so it must be gone before --drop removes any.
-        repaired = _repair(texts.to_pylist(), rules, replace(cleaning, drop=()))
+        repaired = _repair(to_list(texts), rules, replace(cleaning, drop=()))
         return strings(_repair(repaired, rules, cleaning) if cleaning.drop else repaired)
 
     def split(texts: Sequence[str]) -> Tokens:
@@ -116,7 +116,7 @@ def _rewrite_words(documents: Tokens, rewrite: Callable[[Strings], Strings]) -> 
         parts = pc.ascii_split_whitespace(rewrite(documents.words[start : start + SLICE_WORDS]))
         is_filled = to_numpy(pc.binary_length(parts.values)) > 0
         offsets = offsets_of(run_sums(is_filled, to_numpy(parts.offsets), np.int64))
-        return pa.LargeListArray.from_arrays(offsets, parts.values.filter(is_filled))
+        return as_lists(parts.values.filter(is_filled), offsets)
 
     slices = thread_map(rewrite_slice, range(0, max(len(documents.words), 1), SLICE_WORDS))
     return documents.rewrite(Tokens.from_lists(pa.concat_arrays(list(slices))))

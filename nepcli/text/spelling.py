@@ -70,9 +70,9 @@ _PLAIN = f"^(?:[ -.0-@\\[-~।–—…]|{_SYLLABLE})*$"  # The slash is left ou
 
 
 def _may_change(words: Strings, cleaning: Cleaning) -> Mask:
-    unusual = pc.or_(pc.invert(pc.match_substring_regex(words, _PLAIN)), with_bytes(words, _starts_repeat))
+    unusual: Mask = pc.or_(pc.invert(pc.match_substring_regex(words, _PLAIN)), with_bytes(words, _starts_repeat))
     if cleaning.drop:
-        return pc.or_(unusual, pc.match_substring_regex(words, narrowed(r"[^\p{L}\p{M}]", words)))
+        unusual = pc.or_(unusual, pc.match_substring_regex(words, narrowed(r"[^\p{L}\p{M}]", words)))
     return unusual
 
 

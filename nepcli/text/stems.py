@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import Stemmer
 
-from nepcli.arrays import Array, Strings, strings, to_numpy
+from nepcli.arrays import Array, Strings, distinct_strings, strings, to_list, to_numpy
 from nepcli.text.detection import CODES, token_languages
 from nepcli.text.languages import LANGUAGES
 from nepcli.text.recipe import CUSTOM_STOPWORDS, Recipe
@@ -45,9 +45,9 @@ def _stem_tokens(tokens: Tokens, languages: Array, lists: Mapping[str, list[str]
             continue
         used = pa.array(ids[in_language]).dictionary_encode()
         ids[in_language] = to_numpy(used.indices) + sum(map(len, tables))
-        tables.append(strings(_stem(tokens.words.take(used.dictionary).to_pylist(), code, lists)))
-    merged = pa.concat_arrays(tables).dictionary_encode()
-    return Tokens(merged.dictionary, to_numpy(merged.indices)[ids], tokens.offsets)
+        tables.append(strings(_stem(to_list(tokens.words.take(used.dictionary)), code, lists)))
+    stems, new_ids = distinct_strings(pa.concat_arrays(tables))
+    return Tokens(stems, new_ids[ids], tokens.offsets)
 
 
 def _stem(words: list[str], code: str, lists: Mapping[str, list[str]]) -> list[str]:

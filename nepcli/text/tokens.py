@@ -17,8 +17,10 @@ import pyarrow.compute as pc
 from nepcli.arrays import (
     Array,
     Strings,
+    as_lists,
     blocks,
     changed_where,
+    distinct_strings,
     joined_map,
     lengths_of,
     offsets_of,
@@ -26,6 +28,7 @@ from nepcli.arrays import (
     run_sums,
     string_parts,
     strings,
+    to_list,
     to_numpy,
     with_bytes,
 )
@@ -56,8 +59,7 @@ class Tokens:
         """Make tokens from a Python or Arrow list of strings for each document. Words are numbered as they appear."""
         if not isinstance(lists, pa.Array):
             lists = pa.array(lists, pa.large_list(pa.large_string()))
-        encoded = lists.flatten().dictionary_encode()
-        return cls(encoded.dictionary, to_numpy(encoded.indices), to_numpy(lists.offsets).astype(np.int64))
+        return cls(*distinct_strings(lists.flatten()), to_numpy(lists.offsets).astype(np.int64))
 
     @classmethod
     def concatenate(cls, parts: Iterable["Tokens"]) -> "Tokens":
@@ -65,15 +67,15 @@ class Tokens:
         parts = list(parts) or [cls.from_lists([])]
         if len(parts) == 1:
             return parts[0]
-        merged = pa.concat_arrays([part.words for part in parts]).dictionary_encode()
-        renumbering = np.split(to_numpy(merged.indices), np.cumsum([len(part.words) for part in parts[:-1]]))
+        words, new_ids = distinct_strings(pa.concat_arrays([part.words for part in parts]))
+        renumbering = np.split(new_ids, np.cumsum([len(part.words) for part in parts[:-1]]))
         offsets = offsets_of(np.concatenate([part.lengths for part in parts]))
         ids = np.empty(offsets[-1], np.int32)
         start = 0
         for part, new_id in zip(parts, renumbering, strict=True):
             ids[start : start + len(part.ids)] = new_id.take(part.ids)
             start += len(part.ids)
-        return cls(merged.dictionary, ids, offsets)
+        return cls(words, ids, offsets)
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -81,9 +83,6 @@ class Tokens:
     @property
     def lengths(self) -> Array:
         return lengths_of(self.offsets)
-
-    def _as_lists(self, values: Any) -> Any:
-        return pa.LargeListArray.from_arrays(self.offsets, values)
 
     def _with_lists(self, lists: Any) -> "Tokens":
         return Tokens(self.words, to_numpy(lists.flatten()), to_numpy(lists.offsets))
@@ -93,7 +92,7 @@ class Tokens:
         if isinstance(rows, slice):
             offsets = self.offsets[rows.start : rows.stop + 1]
             return Tokens(self.words, self.ids[offsets[0] : offsets[-1]], offsets - offsets[0])
-        return self._with_lists(self._as_lists(self.ids).take(rows))
+        return self._with_lists(as_lists(self.ids, self.offsets).take(rows))
 
     def blocks(self) -> Iterator["Tokens"]:
         """The documents in blocks that are small enough to fit in the processor's cache."""
@@ -139,7 +138,7 @@ class Tokens:
         """
         special = with_bytes(self.words, lambda data: (data < ord(" ")) | (data == ord('"')) | (data == ord("\\")))
         escaped = changed_where(
-            special, self.words, lambda some: strings([jsonl.encode(w)[1:-1] for w in some.to_pylist()])
+            special, self.words, lambda some: strings([jsonl.encode(w)[1:-1] for w in to_list(some)])
         )
         if as_text:
             return [jsonl.Encoded(b'"%b"' % body) for body in self._joined(escaped, " ")]
@@ -148,7 +147,7 @@ class Tokens:
 
     def _joined(self, spellings: Strings, separator: str) -> Iterator[bytes]:
         for block in self.blocks():
-            joined = pc.binary_join(block._as_lists(spellings.take(block.ids)), strings([separator])[0])
+            joined = pc.binary_join(as_lists(spellings.take(block.ids), block.offsets), strings([separator])[0])
             yield from joined.view(pa.large_binary()).to_pylist()
 
     def total(self, per_word: Array) -> Array:

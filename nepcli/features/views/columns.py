@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 import msgspec
 import numpy as np
 
-from nepcli.arrays import Array
+from nepcli.arrays import Array, to_list
 from nepcli.errors import NepError
 from nepcli.features.columns import Column, fit_columns
 from nepcli.features.settings import FeatureSettings
@@ -47,5 +47,4 @@ class ColumnView:
 def _cells(inputs: "Inputs", name: str) -> list[str]:
     if name not in inputs.corpus.columns:
         raise NepError(f'the vectors do not hold the column "{name}". Give it to nep vectorize --columns.')
-    cells: list[str] = inputs.corpus.columns[name].to_pylist()
-    return cells
+    return to_list(inputs.corpus.columns[name])

@@ -13,7 +13,7 @@ from functools import partial, reduce
 
 import pyarrow.compute as pc
 
-from nepcli.arrays import Mask, Strings, changed_where, strings
+from nepcli.arrays import Mask, Strings, changed_where, strings, to_list
 from nepcli.text.recipe import Cleaning
 
 MAX_ROUNDS = 12
@@ -45,7 +45,9 @@ class Rules:
     separate_tokens: Callable[[Strings], Strings]  # puts white space between the tokens of each clean word
 
     def may_need_repair(self, texts: Strings) -> Mask:
-        return pc.match_substring_regex(texts, "|".join(f"(?:{step.may_change})" for step in self.document_steps))
+        pattern = "|".join(f"(?:{step.may_change})" for step in self.document_steps)
+        matches: Mask = pc.match_substring_regex(texts, pattern)
+        return matches
 
     def repair(self, text: str, cleaning: Cleaning) -> str:
         """Run the document steps in order, until the text stops changing."""
@@ -62,7 +64,7 @@ def respell(words: Strings, steps: Sequence[WordStep], cleaning: Cleaning, round
     """Run word steps in order, until each word stops changing. The words must hold no line breaks."""
 
     def apply_steps(before: Strings) -> Strings:
-        after = strings(reduce(lambda some, step: step.apply(some, cleaning), steps, before.to_pylist()))
+        after = strings(reduce(lambda some, step: step.apply(some, cleaning), steps, to_list(before)))
         next_round = partial(respell, steps=steps, cleaning=cleaning, rounds=rounds - 1)
         return changed_where(pc.not_equal(before, after), after, next_round) if rounds > 1 else after
 
