@@ -11,7 +11,8 @@ from nepcli.arrays import UNKNOWN, find, strings
 from nepcli.features.settings import FeatureSettings
 from nepcli.features.vectors import Vectors
 from nepcli.models.settings import TrainSettings
-from nepcli.pipeline.prediction import Request, predict
+from nepcli.pipeline.prediction import predict
+from nepcli.pipeline.request import Request
 from nepcli.pipeline.training import train
 from nepcli.streams import jsonl as codec
 from nepcli.streams.records import RecordReader

@@ -28,7 +28,6 @@ from sklearn.preprocessing import FunctionTransformer, MultiLabelBinarizer
 
 import nepcli
 from nepcli import TextClassifier, parallel
-from nepcli.api import models
 from nepcli.api.wording import reword
 from nepcli.cli.group import COMMANDS, nep
 
@@ -196,7 +195,7 @@ def test_own_tokens_and_broken_characters(fitted):
 
 def test_batches_and_jobs_change_nothing(fitted, monkeypatch):
     whole, cores = fitted.answer(NEW, scores=True), parallel.jobs()
-    monkeypatch.setattr(models, "BATCH_CHARACTERS", 1000)
+    monkeypatch.setattr("nepcli.pipeline.prediction.BATCH_BYTES", 3000)
     assert fitted.answer(NEW, scores=True) == fit(n_jobs=1).answer(NEW, scores=True) == whole
     assert parallel.jobs() == cores
     assert fitted.predict([]).shape == (0,) and fitted.answer([]) == []

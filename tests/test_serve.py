@@ -17,7 +17,8 @@ from helpers import NEP, NEWS, TEST, TIMEOUT, assert_fails, call, jsonl, parse, 
 
 from nepcli.errors import NepError
 from nepcli.pipeline import prediction
-from nepcli.pipeline.prediction import Request, load_classifier
+from nepcli.pipeline.prediction import load_classifier
+from nepcli.pipeline.request import Request
 from nepcli.serving import app, batching
 from nepcli.serving.bodies import Body, Refused
 from nepcli.serving.hosts import AllowedHosts

@@ -17,7 +17,8 @@ from nepcli.arrays import Array
 from nepcli.options import FRACTION, parse_value, whole
 from nepcli.pipeline.classifier import Classifier
 from nepcli.pipeline.decisions import Answers
-from nepcli.pipeline.prediction import Request
+from nepcli.pipeline.request import Request
+from nepcli.streams.archives import to_bytes
 
 
 class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -153,7 +154,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """A pickle holds the model as its file, which later versions of nep can read."""
         state = dict(super().__getstate__())
         if "_classifier" in state:
-            state["_saved"] = models.to_bytes(state.pop("_classifier")), state.pop("_targets").matrix_columns
+            state["_saved"] = to_bytes(state.pop("_classifier").save), state.pop("_targets").matrix_columns
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -1,6 +1,5 @@
 """Training, asking, saving and loading a model. All of the interface's calls to the core are here."""
 
-import io
 import logging
 import os
 from collections.abc import Callable, Iterator, Mapping
@@ -21,12 +20,12 @@ from nepcli.models.settings import TrainSettings
 from nepcli.options import given
 from nepcli.parallel import thread_map
 from nepcli.pipeline.classifier import Classifier
-from nepcli.pipeline.prediction import BATCH_CELLS, Request, answer_records
+from nepcli.pipeline.prediction import Predictor, answer_records, load_classifier
+from nepcli.pipeline.request import Request
 from nepcli.pipeline.training import train
 from nepcli.streams.archives import Archive
 from nepcli.streams.records import MOST_IN_BATCH, NOTE, Record
-from nepcli.streams.sinks import Sink, open_sink
-from nepcli.streams.sources import Source, open_source
+from nepcli.streams.sinks import open_sink
 from nepcli.streams.suffixes import check_name
 from nepcli.text.settings import CleanSettings, TokenizeSettings
 
@@ -35,7 +34,7 @@ log = logging.getLogger(__name__)
 Result = TypeVar("Result")
 Path = str | os.PathLike[str]
 
-BATCH_CHARACTERS = 4 << 20
+BYTES_PER_CHARACTER = 3  # This is the size in UTF-8 of a letter in an Indian script.
 
 
 def fit(X: Any, y: Any, parameters: Mapping[str, Any]) -> tuple[Classifier, Targets]:
@@ -67,18 +66,13 @@ def targets_of(classifier: Classifier, matrix_columns: list[Label] | None = None
 
 def for_batches(classifier: Classifier, X: Any, work: Callable[[list[Record], Inputs], Result]) -> list[Result]:
     """The result of `work` for each batch of documents. Batches keep the memory small, however long X is."""
-    featurizer = classifier.featurizer
-    builder = featurizer.builder("the model", labelled=False)
-    records = records_of(X, [column.name for column in featurizer.columns])
-    check_records(records, builder.check)
-    # Character n-grams make a batch's matrix some ten times as large.
-    characters = BATCH_CHARACTERS // (10 if "char" in (featurizer.settings.features or ()) else 1)
-    batches = list(_batches(records, characters, min(MOST_IN_BATCH, BATCH_CELLS // len(classifier.labels))))
-
-    def prepare(batch: list[Record]) -> Inputs:
-        return featurizer.transform(builder.build([batch]), classifier.views)
-
-    prepared = thread_map(prepare, batches, ahead=1) if len(batches) > 1 else map(prepare, batches)
+    predictor = Predictor(classifier, Request())
+    records = records_of(X, [column.name for column in classifier.featurizer.columns])
+    check_records(records, predictor.check)
+    characters = predictor.batch_bytes // BYTES_PER_CHARACTER
+    batches = list(_batches(records, characters, min(MOST_IN_BATCH, predictor.batch_rows)))
+    transform = predictor.transform
+    prepared = thread_map(transform, batches, ahead=1) if len(batches) > 1 else map(transform, batches)
     return list(map(work, batches, prepared))
 
 
@@ -130,9 +124,8 @@ def save(classifier: Classifier, path: Path) -> None:
 
 def load(path: Path) -> Classifier:
     name = _file_name(path)
-    # An archive never closes a file that it has opened, so it is given one that is closed here.
-    with python_errors(name), open_source(name) as source, source.seekable_copy() as file:
-        return Classifier.load(Archive(Source(name, file), "model"))
+    with python_errors(name):
+        return load_classifier(name)
 
 
 def _file_name(path: Path) -> str:
@@ -141,11 +134,6 @@ def _file_name(path: Path) -> str:
     return "./-" if name == "-" else name
 
 
-def to_bytes(classifier: Classifier) -> bytes:
-    classifier.save(Sink("the pickle", content := io.BytesIO(), direct=False))
-    return content.getvalue()
-
-
 def from_bytes(content: bytes) -> Classifier:
     with python_errors():
-        return Classifier.load(Archive(Source("the pickle", io.BytesIO(content)), "model"))
+        return Classifier.load(Archive.from_bytes("the pickle", content, "model"))

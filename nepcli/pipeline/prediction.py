@@ -17,7 +17,7 @@ from nepcli.models.neural.devices import loading_on
 from nepcli.options import flag, spell
 from nepcli.pipeline.classifier import Classifier
 from nepcli.pipeline.decisions import Answers
-from nepcli.pipeline.request import Request as Request
+from nepcli.pipeline.request import Request
 from nepcli.streams.archives import Archive
 from nepcli.streams.records import ERROR, NOTE, ErrorRecord, Record, RecordReader, note_of, set_aside
 from nepcli.streams.sources import open_source
@@ -42,6 +42,16 @@ class Predictor:
         self._columns = [column.name for column in classifier.featurizer.columns]
         self._absent: list[str] | None = None  # the columns that no record has had, once there was a record
 
+    @property
+    def batch_bytes(self) -> int:
+        """How much text to put in one batch. Character n-grams make a batch's matrix about ten times as large."""
+        return BATCH_BYTES // (10 if "char" in self._classifier.featurizer.vocabulary.pieces else 1)
+
+    @property
+    def batch_rows(self) -> int:
+        """How many rows to answer at once. An answer that lists every label's score takes more memory."""
+        return max(1, BATCH_CELLS // (len(self._classifier.labels) * (8 if self._request.scores else 1)))
+
     def check(self, record: Record) -> None:
         self._builder.check(record)
         if self._request.report_bad:
@@ -61,16 +71,17 @@ class Predictor:
     def inputs(self, records: list[Record]) -> Inputs | None:
         """A row for each good record, or None if all are bad. Several threads may call this at once."""
         good = _without_errors(records)
-        return (
-            self._classifier.featurizer.transform(self._builder.build([good]), self._classifier.views) if good else None
-        )
+        return self.transform(good) if good else None
+
+    def transform(self, records: list[Record]) -> Inputs:
+        """The model's inputs for records that have all passed `check`."""
+        return self._classifier.featurizer.transform(self._builder.build([records]), self._classifier.views)
 
     def answer(self, records: list[Record], inputs: Inputs | None) -> Iterator[list[Record]]:
         """Write the answers into the records, and yield them in parts that are small enough for memory."""
-        most_rows = max(1, BATCH_CELLS // (len(self._classifier.labels) * (8 if self._request.scores else 1)))
         first_row = 0
-        for start in range(0, len(records), most_rows):
-            part = records[start : start + most_rows]
+        for start in range(0, len(records), self.batch_rows):
+            part = records[start : start + self.batch_rows]
             if inputs is not None and (good := _without_errors(part)):
                 own = inputs if len(part) == len(records) else inputs.take(first_row + np.arange(len(good)))
                 answer_records(self._classifier, good, own, self._request)
@@ -90,8 +101,8 @@ def _needs_columns(names: list[str], lacking: str) -> str:
 
 
 def load_classifier(path: str, device: str | None = None) -> Classifier:
-    with open_source(path) as source, loading_on(device):
-        return Classifier.load(Archive(source, "model"))
+    with open_source(path) as source, loading_on(device), Archive(source, "model") as archive:
+        return Classifier.load(archive)
 
 
 def predict(classifier: Classifier, reader: RecordReader, request: Request) -> Iterator[list[Record]]:
@@ -100,9 +111,7 @@ def predict(classifier: Classifier, reader: RecordReader, request: Request) -> I
     if reader.sources.first.is_archive:
         batches = _read_vectors(classifier, reader)
     else:
-        # Character n-grams make a batch's matrix some ten times as large.
-        size = BATCH_BYTES // (10 if "char" in classifier.featurizer.vocabulary.pieces else 1)
-        batches = reader.process(predictor.check, lambda batch: (batch, predictor.inputs(batch)), size)
+        batches = reader.process(predictor.check, lambda batch: (batch, predictor.inputs(batch)), predictor.batch_bytes)
     absent = list(request.fields or ())
     for records, inputs in batches:
         for part in predictor.answer(records, inputs):

@@ -9,7 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 from http import HTTPStatus
 
 from nepcli.pipeline.classifier import Classifier
-from nepcli.pipeline.prediction import BATCH_CELLS, Predictor, Request
+from nepcli.pipeline.prediction import BATCH_CELLS, Predictor
+from nepcli.pipeline.request import Request
 from nepcli.serving.bodies import Body, Form, Refused, Reply, read_records
 from nepcli.serving.model import ServedModel
 from nepcli.streams.records import MOST_IN_BATCH, Record

@@ -11,7 +11,8 @@ from typing import Any, NoReturn
 
 from nepcli.errors import NepError
 from nepcli.pipeline.classifier import Classifier
-from nepcli.pipeline.prediction import Predictor, Request, load_classifier
+from nepcli.pipeline.prediction import Predictor, load_classifier
+from nepcli.pipeline.request import Request
 from nepcli.streams.sources import STDIN
 
 log = logging.getLogger(__name__)

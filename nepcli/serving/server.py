@@ -13,7 +13,7 @@ from contextlib import ExitStack
 import uvicorn
 
 from nepcli.errors import NepError, Stopped
-from nepcli.pipeline.prediction import Request
+from nepcli.pipeline.request import Request
 from nepcli.serving.app import create_app
 from nepcli.serving.hosts import AllowedHosts
 from nepcli.serving.model import ServedModel

@@ -5,10 +5,10 @@ import math
 import warnings
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from tokenize import TokenError
-from typing import Any
+from typing import Any, Self
 
 import msgspec
 import numpy as np
@@ -47,6 +47,13 @@ def write_archive(sink: Sink, content: str, description: Mapping[str, Any], arra
         archive.close()
     finally:
         draft.sink = None
+
+
+def to_bytes(save: Callable[[Sink], None]) -> bytes:
+    """The file that `save` writes, as in `to_bytes(classifier.save)`. `Archive.from_bytes` opens it again."""
+    content = io.BytesIO()
+    save(Sink("memory", content, direct=False))
+    return content.getvalue()
 
 
 class _Abandonable(io.RawIOBase):
@@ -143,7 +150,10 @@ class Arrays:
 
 
 class Archive:
-    """A vectors or model file. Read its parts inside `checking`, which turns damage into one message."""
+    """A vectors or model file. Read its parts inside `checking`, which turns damage into one message.
+
+    The file stays open, since arrays are read on request. A `with` block closes it at its end.
+    """
 
     def __init__(self, source: Source, *accepted: str) -> None:
         self.name = source.name
@@ -151,10 +161,11 @@ class Archive:
         remedy = f"Make one with: {' or '.join(_MAKERS[content] for content in accepted)}"
         if not source.is_archive:
             raise NepError(f"{self.name}: expected {wanted}, but found {_describe(source)}. {remedy}")
-        file = source.seekable_copy()
-        self.size = file.seek(0, io.SEEK_END)  # in bytes
-        with self.checking():
-            members = zipfile.ZipFile(file)
+        self._file = source.seekable_copy()
+        self.size = self._file.seek(0, io.SEEK_END)  # in bytes
+        with self.checking(), ExitStack() as on_failure:
+            on_failure.callback(self._file.close)
+            members = zipfile.ZipFile(self._file)
             self._refuse_bomb(members, self.size)
             self.arrays = Arrays(members)
             if DESCRIPTION not in self.arrays:
@@ -172,6 +183,18 @@ class Archive:
             expect(version >= 1, "its version is unknown")
             if self.content not in accepted:
                 raise NepError(f"{self.name}: expected {wanted}, but found {_ARTICLES[self.content]}. {remedy}")
+            on_failure.pop_all()
+
+    @classmethod
+    def from_bytes(cls, name: str, content: bytes, *accepted: str) -> Self:
+        """Open a file that is in memory. Error messages call it `name`."""
+        return cls(Source(name, io.BytesIO(content)), *accepted)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._file.close()
 
     @contextmanager
     def checking(self) -> Iterator[None]:

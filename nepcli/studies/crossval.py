@@ -15,7 +15,8 @@ from nepcli.features.settings import FeatureSettings
 from nepcli.features.vectors import Vectors
 from nepcli.models.estimator import Watch
 from nepcli.models.settings import TrainSettings
-from nepcli.pipeline.prediction import Request, annotate, answer_fields
+from nepcli.pipeline.prediction import annotate, answer_fields
+from nepcli.pipeline.request import Request
 from nepcli.pipeline.training import check_labels, train
 from nepcli.pipeline.validation import validation_folds
 from nepcli.streams.records import Record, RecordReader, keeping

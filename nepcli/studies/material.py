@@ -14,9 +14,9 @@ from nepcli.features.labels import label_keys
 from nepcli.features.vectors import Vectors
 from nepcli.options import given
 from nepcli.streams import jsonl
+from nepcli.streams.archives import to_bytes
 from nepcli.streams.records import Record, RecordReader
 from nepcli.studies.runs import Preparation
-from nepcli.studies.trial import pack
 from nepcli.text.recipe import asked_stages
 from nepcli.text.settings import refuse_for_vectors
 from nepcli.text.stages import RecipeFollower
@@ -28,12 +28,12 @@ class Material:
     def __init__(self, reader: RecordReader, test: RecordReader | None, first: Preparation) -> None:
         self._reader, self._test = reader, test
         self._vectors: Vectors | None = None
-        self._packed = b""  # those vectors' bytes
+        self._vectors_bytes = b""
         self._records: list[Record] = []
         self._last: tuple[object, Corpus] | None = None
         if reader.sources.first.is_archive:
             self._vectors = Vectors.open(reader)
-            content = self._packed = pack(self._vectors)
+            content = self._vectors_bytes = to_bytes(self._vectors.save)
         else:
             self._records = reader.records(CorpusBuilder.fresh(first.features.columns).check)
             content = jsonl.encode(self._records)
@@ -83,8 +83,10 @@ class Material:
         test, featurizer = None, vectors.inputs.featurizer
         if self._test:
             corpus = _build(featurizer.builder("the run", labelled=True), self._test_records, self._test)
-            test = np.frombuffer(pack(Vectors(corpus, features, featurizer.transform(corpus))), np.uint8)
-        return np.frombuffer(self._packed if vectors is self._vectors else pack(vectors), np.uint8), test
+            test = np.frombuffer(to_bytes(Vectors(corpus, features, featurizer.transform(corpus)).save), np.uint8)
+        return np.frombuffer(
+            self._vectors_bytes if vectors is self._vectors else to_bytes(vectors.save), np.uint8
+        ), test
 
 
 def _build(builder: CorpusBuilder, records: list[Record], reader: RecordReader) -> Corpus:

@@ -1,7 +1,6 @@
 """One run of a sweep, in whichever process it lands."""
 
 import gc
-import io
 import logging
 import re
 import resource
@@ -27,11 +26,10 @@ from nepcli.features.labels import LabelTable
 from nepcli.features.vectors import Vectors
 from nepcli.models.estimator import Watch
 from nepcli.pipeline.classifier import Classifier
-from nepcli.pipeline.prediction import Request, answer_records
+from nepcli.pipeline.prediction import answer_records
+from nepcli.pipeline.request import Request
 from nepcli.pipeline.training import train
-from nepcli.streams.archives import Archive
-from nepcli.streams.sinks import Sink
-from nepcli.streams.sources import Source
+from nepcli.streams.archives import Archive, to_bytes
 from nepcli.studies.runs import Run
 
 TRAINING_SAMPLE = 5_000  # rows on which the training score is taken
@@ -67,14 +65,8 @@ def failure(error: NepError | MemoryError, seconds: float = 0) -> dict[str, Any]
     return {"status": status, "error": reason, "seconds": seconds, "peak_mb": 0}
 
 
-def pack(thing: Vectors | Classifier) -> bytes:
-    buffer = io.BytesIO()
-    thing.save(Sink("memory", buffer, direct=False))
-    return buffer.getvalue()
-
-
-def _unpack(data: Array) -> Vectors:
-    return Vectors.load(Archive(Source("the sweep's vectors", io.BytesIO(data.tobytes())), "vectors"))
+def _load_vectors(data: Array) -> Vectors:
+    return Vectors.load(Archive.from_bytes("the sweep's vectors", data.tobytes(), "vectors"))
 
 
 def attempt(run: Run, data: Array, test: Array | None, terms: Terms, threads: int) -> Outcome | None:
@@ -89,11 +81,11 @@ def attempt(run: Run, data: Array, test: Array | None, terms: Terms, threads: in
         started = time.monotonic()
         watch = Watch(deadline=started + terms.deadline - time.time())
         try:
-            vectors = _unpack(data)
+            vectors = _load_vectors(data)
             classifier = train(vectors, run.train, watch, terms.folds)
             cut_short = {"cut_short": True} if time.time() > terms.deadline and classifier.members[-1].history else {}
             figures = {"status": "ok", **_score(classifier, vectors, test, terms), **cut_short}
-            model = pack(classifier) if terms.keeps_model else None
+            model = to_bytes(classifier.save) if terms.keeps_model else None
         except (NepError, MemoryError) as error:
             figures, model = failure(error, time.monotonic() - started), None
         said = tuple(note.getMessage() for note in notes)
@@ -122,7 +114,7 @@ def _score(classifier: Classifier, vectors: Vectors, test: Array | None, terms: 
         "paired": {"rows": terms.sample, **block_influences(classifier.validation)},
     }
     if test is not None:
-        figures["test"] = _test(classifier, _unpack(test), terms.positive)
+        figures["test"] = _test(classifier, _load_vectors(test), terms.positive)
     curve = classifier.members[-1].history
     return figures | {
         "loss": curve[-1]["loss"] if curve else None,
