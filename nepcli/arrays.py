@@ -1,4 +1,8 @@
-"""Names for array types, and the few helpers on ragged arrays that several packages share."""
+"""Names for array types, and the array helpers that several packages share.
+
+Lists of different lengths are kept as one flat array and an array of offsets. Each list is called a run. For example,
+the runs [a, b], [] and [c] are the items [a, b, c] with the offsets [0, 2, 2, 3].
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
@@ -68,8 +72,8 @@ def string_parts(values: Strings) -> tuple[Array, Array]:
 
 
 def find(values: Strings | Array, table: Strings | Array) -> Array:
-    """Each value's place in a table of distinct ones, or UNKNOWN."""
-    if values is table:  # as a corpus's words are, until its vocabulary is pruned
+    """The index of each value in a table of distinct values, or UNKNOWN if the table lacks it."""
+    if values is table:  # This is so for a corpus's own words, until its vocabulary is pruned.
         return np.arange(len(table), dtype=np.int32)
     return _find(*(pa.array(side) if isinstance(side, np.ndarray) else side for side in (values, table)))
 
@@ -87,7 +91,7 @@ def _find(values: "pa.Array[Any]", table: "pa.Array[Any]") -> Array:
 
 
 def with_bytes(values: Strings, mark: Callable[[Array], Array]) -> Mask:
-    """A mask of the strings in which `mark` marks a byte. It sees the bytes of all, end to end."""
+    """Which strings have a byte that `mark` selects. `mark` is called once, with the bytes of all the strings."""
     data, offsets = string_parts(values)
     found = np.zeros(len(values), bool)
     found[np.searchsorted(offsets, np.flatnonzero(mark(data)), "right") - 1] = True
@@ -95,24 +99,27 @@ def with_bytes(values: Strings, mark: Callable[[Array], Array]) -> Mask:
 
 
 def changed_where(mask: Mask, values: Strings, change: Callable[[Strings], Strings]) -> Strings:
-    """The strings, with those that the mask marks put through a costly change."""
+    """Apply `change` only to the strings that the mask selects. This saves time when the change is slow."""
     return pc.replace_with_mask(values, mask, change(values.filter(mask))) if mask.true_count else values
 
 
-def halved(values: Array) -> Array:
-    """Rounded to the half precision of a file, so that a saved model scores as the live one did."""
+def as_float16(values: Array) -> Array:
+    """Round to float16, the precision of a model file, so that a model gives the same scores after it is saved.
+
+    The result has the type float32, which is quicker to compute with.
+    """
     # NumPy's own cast is five times slower, since it signals an underflow for each tiny weight.
     halves = pa.array(values.clip(-6e4, 6e4).ravel()).cast(pa.float16(), safe=False)
     return to_numpy(halves).astype(np.float32).reshape(values.shape)
 
 
 def joined_map(function: Callable[[Item], Array], items: Iterable[Item]) -> Array:
-    """The function's arrays for one item or more, made on threads and put end to end."""
+    """Call the function for each item on threads, and concatenate the results. There must be at least one item."""
     return np.concatenate(list(thread_map(function, items)))
 
 
 def offsets_of(lengths: Any) -> Array:
-    """Where each run starts, and where the last one ends."""
+    """Where each run starts, and where the last one ends. The lengths [2, 0, 1] give [0, 2, 2, 3]."""
     offsets = np.zeros(len(lengths) + 1, np.int64)
     np.asarray(lengths).cumsum(dtype=np.int64, out=offsets[1:])
     return offsets
@@ -125,12 +132,12 @@ def lengths_of(offsets: Array) -> Array:
 
 
 def owners(offsets: Array) -> Array:
-    """For each item, the number of the run that holds it."""
+    """For each item, the index of its run. The offsets [0, 2, 2, 3] give [0, 0, 2]."""
     return np.repeat(np.arange(len(offsets) - 1, dtype=np.int32), lengths_of(offsets))
 
 
 def positions(offsets: Array) -> Array:
-    """For each item, its place within its run."""
+    """For each item, its index within its run. The offsets [0, 2, 2, 3] give [0, 1, 0]."""
     places: Array = np.arange(offsets[-1]) - np.repeat(offsets[:-1], lengths_of(offsets))
     return places
 
@@ -144,14 +151,14 @@ def run_sums(values: Array, offsets: Array, dtype: Any = None) -> Array:
 
 
 def blocks(offsets: Array, size: int) -> Iterator[slice]:
-    """Consecutive runs in blocks of about `size` items. There is always one block, even of nothing."""
+    """Divide the runs into blocks of about `size` items. There is at least one block, even if it is empty."""
     cuts = offsets.searchsorted(np.arange(size, offsets[-1], size)).tolist() if offsets[-1] > size else []
     edges = sorted({*cuts, len(offsets) - 1})
     return (slice(start, stop) for start, stop in pairwise([0, *edges]))
 
 
 def scale_to_unit_rows(matrix: Sparse, column_weights: Array | None = None) -> None:
-    """In place: weigh the columns, then give each row a length of one."""
+    """Multiply each column by its weight, and then scale each row to an L2 norm of 1. This changes the matrix."""
     for rows in blocks(matrix.indptr, 1 << 17):
         offsets = matrix.indptr[rows.start : rows.stop + 1]
         entries = slice(offsets[0], offsets[-1])
@@ -167,7 +174,10 @@ def _scale_runs(values: Array, offsets: Array) -> None:
 
 
 def keep_columns(matrix: Sparse, kept: Array, rescales: bool) -> Sparse:
-    """`matrix[:, kept]`, made in the matrix's own memory. `rescales` gives each row a length of one again."""
+    """Compute `matrix[:, kept]` in the matrix's own memory, so the old matrix cannot be used afterwards.
+
+    With `rescales`, each row is scaled to an L2 norm of 1 again.
+    """
     places, is_kept = np.zeros(matrix.shape[1], matrix.indices.dtype), np.zeros(matrix.shape[1], np.float32)
     places[kept], is_kept[kept] = np.arange(len(kept)), 1
 

@@ -54,7 +54,7 @@ class AfterImport:
         return spec
 
 
-class Deferring:
+class LazyImports:
     """A finder for `sys.meta_path`. The modules named can be imported, but run only when they are first used."""
 
     def __init__(self, *modules: str) -> None:

@@ -1,4 +1,4 @@
-"""Ctrl-C among libraries that lose it, or that must not be stopped halfway."""
+"""Makes Ctrl-C reliable. Some libraries lose it, and others must not be stopped in the middle of a call."""
 
 import os
 import signal
@@ -12,7 +12,7 @@ from nepcli.errors import Stopped
 Handler = Callable[[int, FrameType | None], object]
 
 
-class Insistent(Stopped):
+class RepeatingStop(Stopped):
     """A signal's exception, which sends the signal again if it is thrown away.
 
     Python drops an exception that is raised in a destructor, and JAX drops some too. The command would run on.
@@ -39,7 +39,10 @@ class CtrlC:
 
     @contextmanager
     def postponed(self, survives: Callable[[], bool]) -> Iterator[None]:
-        """Ctrl-C waits for `check`, or for the end of the block. If `survives`, it ends the block and no more."""
+        """Delay Ctrl-C until `check` is called or the block ends.
+
+        If `survives` returns True, Ctrl-C ends only the block, and the program goes on.
+        """
         handler = signal.getsignal(signal.SIGINT)
         if not callable(handler) or threading.current_thread() is not threading.main_thread():
             yield  # Python runs signal handlers on the main thread alone
@@ -60,7 +63,7 @@ class CtrlC:
         except (Stopped, KeyboardInterrupt) as stop:
             if (isinstance(stop, Stopped) and stop.signal != signal.SIGINT) or not survives():
                 raise
-            if isinstance(stop, Insistent):
+            if isinstance(stop, RepeatingStop):
                 stop.answered = True
             self.survived = True
 

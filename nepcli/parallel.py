@@ -20,7 +20,7 @@ _this_thread = threading.local()
 
 
 def set_jobs(count: int | None) -> None:
-    """Bound this process's parallel work. None means every usable core."""
+    """Set how many threads this process may use. None means one for each usable core."""
     global _requested
     _requested = count
 
@@ -47,7 +47,7 @@ def limited_to(count: int) -> Iterator[None]:
 
 @cache
 def usable_cores() -> int:
-    """Cores left by the affinity mask and a container's quota. Importing joblib to ask costs 0.1 s."""
+    """The cores that the affinity mask and a container's quota allow. joblib knows too, but takes 0.1 s to import."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     try:
         quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
@@ -59,10 +59,10 @@ def usable_cores() -> int:
 def thread_map(
     function: Callable[[Item], Result], items: Iterable[Item], ahead: int | None = None, serial: bool = False
 ) -> Iterator[Result]:
-    """`map` on several threads, in order, reading only a little ahead so that memory stays flat.
+    """Like `map`, but on several threads. The results come in order, and few are held at once, to save memory.
 
-    `ahead` bounds the items that are worked on while the caller has an earlier one. `serial` keeps to one
-    thread, which takes them one after another.
+    `ahead` limits how many items are worked on while the caller is busy with an earlier result. With `serial`, a single
+    background thread takes the items one after another.
     """
     workers, items = jobs(), iter(items)
     opening = [] if ahead else list(islice(items, 2))
@@ -72,7 +72,7 @@ def thread_map(
         return
     ahead = ahead or 2 * workers
     threads = 1 if serial else min(workers, ahead + 1)
-    # The work may start threads of its own. They fill idle moments, but under --jobs they must keep to a share.
+    # The function may start threads of its own. Under --jobs, each worker may use only its share of the limit.
     share = _limit() and max(1, workers // threads)
     pool = ThreadPoolExecutor(threads, initializer=setattr, initargs=(_this_thread, "share", share))
     pending: deque[Future[Result]] = deque()

@@ -39,7 +39,7 @@ class LengthView:
         self.made.append(len(inputs))
         return inputs.corpus.tokens.lengths - self.mean
 
-    def trust(self, inputs):
+    def known_share(self, inputs):
         return inputs["length"] > -self.mean
 
     def save(self):

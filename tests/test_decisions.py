@@ -7,7 +7,7 @@ import pytest
 from helpers import NEWS, TEST, assert_fails, call, chain, jsonl, parse, passengers, predict, score
 
 from nepcli.features.similar_names import similar_pairs
-from nepcli.pipeline.decisions import Rule
+from nepcli.pipeline.decisions import DecisionRule
 
 FILLER = [f"{a}{b}{c}" for a in ("ba", "ko", "mi", "tu") for b in "lmnrs" for c in ("an", "eg", "ip", "od", "us")]
 
@@ -52,7 +52,7 @@ def test_a_tag_that_cannot_be_learnt_is_not_answered_everywhere(trained):
 def test_no_label_is_answered_far_more_often_than_it_occurs(balance):
     rng = np.random.default_rng(0)
     probabilities = np.stack([rng.random(4000), rng.uniform(0.04, 0.06, 4000)], 1)
-    rule = Rule.fit(probabilities, np.zeros(0), rng.random((4000, 2)) < probabilities, True, balance)
+    rule = DecisionRule.fit(probabilities, np.zeros(0), rng.random((4000, 2)) < probabilities, True, balance)
     assert rule.choose(probabilities)[probabilities[:, 0] > 0.1, 1].mean() < 0.12
 
 
@@ -129,7 +129,7 @@ def test_a_column_that_the_first_records_lack_is_a_missing_value_at_any_speed(tr
     rows = [{"sex": "male"}] * 3 + passengers(5, 1)
     whole = predict(model, jsonl(rows))
     monkeypatch.setattr("nepcli.streams.records.BLOCK_BYTES", 16)
-    monkeypatch.setattr("nepcli.streams.records.MOST_IN_BATCH", 1)
+    monkeypatch.setattr("nepcli.streams.records.MAX_BATCH_RECORDS", 1)
     assert predict(model, jsonl(rows)) == whole and score(model, jsonl(rows))["n"] == 5
     assert_fails(call("predict", model, input=jsonl(rows[:3]), check=False), 1, '"age"')
 

@@ -219,7 +219,7 @@ def test_a_forest_with_a_loop_is_refused(trained):
     [(solver.squared_hinge, LinearSVC(C=0.5)), (solver.logistic, LogisticRegression(C=20, solver="liblinear"))],
 )
 def test_the_solver_reaches_liblinears_optimum_even_on_identical_rows(copies, intercept, loss, peer, monkeypatch):
-    monkeypatch.setattr(solver, "MOST_EPOCHS", 1000)
+    monkeypatch.setattr(solver, "MAX_EPOCHS", 1000)
     rng = np.random.default_rng(0)
     rows = np.repeat(rng.random((200 // copies, 30)) ** 8, copies, axis=0).astype(np.float32)
     matrix = sparse.csr_array(rows / np.linalg.norm(rows, axis=1, keepdims=True))

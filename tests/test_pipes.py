@@ -276,7 +276,7 @@ def test_libraries_are_kept_from_loading_what_nep_never_uses(model, tmp_path):
 
 def test_a_producer_that_pauses_just_after_a_full_block_is_answered(monkeypatch):
     monkeypatch.setattr(records, "BLOCK_BYTES", len(FIRST))
-    monkeypatch.setattr(records, "MOST_IN_BATCH", 1)
+    monkeypatch.setattr(records, "MAX_BATCH_RECORDS", 1)
     reading, writing = os.pipe()
     with open(reading), open(writing, "wb", buffering=0) as producer:
         producer.write(FIRST * 3)

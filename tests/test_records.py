@@ -163,7 +163,7 @@ def test_batches_on_threads_keep_their_order_and_a_fault_loses_none(monkeypatch,
     command = [name, *[model] * (name == "predict")]
     expected = call(*command, "-j", 1, input=PLAIN + ending, check=False)
     monkeypatch.setattr("nepcli.streams.records.BLOCK_BYTES", 500)
-    monkeypatch.setattr("nepcli.streams.records.MOST_IN_BATCH", 2)
+    monkeypatch.setattr("nepcli.streams.records.MAX_BATCH_RECORDS", 2)
     found = call(*command, "-j", 4, input=PLAIN + ending, check=False)
     assert (found.returncode, found.stdout, found.stderr) == (bool(ending), expected.stdout, expected.stderr)
     assert len(parse(found.stdout)) == len(LINES) + bool(ending)

@@ -141,7 +141,7 @@ def test_clients_at_the_same_time_get_their_own_answers(client, answers):
 
 def test_waiting_requests_share_one_call_to_the_model(model, monkeypatch):
     async def together():
-        batcher = batching.Batcher(served)
+        batcher = batching.RequestBatcher(served)
         return await asyncio.gather(*(batcher.answer(Body(line, "")) for line in LINES))
 
     served, sizes, real = ServedModel(str(model), Request()), [], prediction.answer_records
@@ -150,7 +150,7 @@ def test_waiting_requests_share_one_call_to_the_model(model, monkeypatch):
 
 
 def test_a_batch_with_too_many_records_is_answered_in_parts(model, monkeypatch):
-    monkeypatch.setattr(batching, "MOST_IN_BATCH", 7)
+    monkeypatch.setattr(batching, "MAX_BATCH_RECORDS", 7)
     assert [records[0] for _, records in replies(model, *LINES, b"{")[:-1]] == predict(model, TEST)
 
 

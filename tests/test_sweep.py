@@ -8,7 +8,8 @@ import pytest
 from helpers import NEWS, SAMPLES, TEST, TIMEOUT, assert_fails, call, chain, description_of, jsonl, parse, run, score
 
 from nepcli.errors import Stopped
-from nepcli.studies import material, workers
+from nepcli.studies import workers
+from nepcli.studies.data import SweepData
 
 QUICK = ["--features", "word,prefix"]
 
@@ -31,7 +32,7 @@ def counting(monkeypatch, owner, name, stop_after=None):
 
 
 def test_a_grid_gives_a_line_a_run_and_prepares_shared_data_once(monkeypatch, tmp_path):
-    prepared = counting(monkeypatch, material.Material, "prepare")
+    prepared = counting(monkeypatch, SweepData, "prepare")
     grid = ["--grid", "model=linear,knn", "--grid", "neighbors=1,5", "--grid", "stem=false,true"]
     lines = sweep(*QUICK, *grid, "--test", SAMPLES / "test.jsonl", "--best-out", tmp_path / "best.npz")
     assert [line["name"] for line in lines][:3] == [
@@ -143,15 +144,15 @@ def test_runs_go_to_a_real_cluster_and_the_data_goes_once():
 
 
 def test_its_own_search_keeps_the_default_unless_it_is_clearly_beaten(monkeypatch, tmp_path):
-    attempt = workers.attempt
+    run_trial = workers.run_trial
     for lead, winner in ((0.01, 0.8), (0.2, 0.35)):
 
         def rigged(run, *rest, lead=lead):
-            outcome = attempt(run, *rest)
+            outcome = run_trial(run, *rest)
             outcome.figures["validation"]["accuracy"] = 0.7 + lead * (run.name == "cost=0.35")
             return outcome
 
-        monkeypatch.setattr(workers, "attempt", rigged)
+        monkeypatch.setattr(workers, "run_trial", rigged)
         lines = sweep(*QUICK, "--best-out", tmp_path / "best", input=TEST)
         assert (
             parse(call("report", input=jsonl(lines)).stdout)[0]["best"] == {0.8: "default", 0.35: "cost=0.35"}[winner]
@@ -160,14 +161,14 @@ def test_its_own_search_keeps_the_default_unless_it_is_clearly_beaten(monkeypatc
 
 
 def test_a_resumed_search_keeps_the_default_though_another_run_leads(monkeypatch, tmp_path):
-    attempt, options = workers.attempt, [*QUICK, "-o", tmp_path / "runs", "--best-out", tmp_path / "best"]
+    run_trial, options = workers.run_trial, [*QUICK, "-o", tmp_path / "runs", "--best-out", tmp_path / "best"]
 
     def rigged(run, *rest):
-        outcome = attempt(run, *rest)
+        outcome = run_trial(run, *rest)
         outcome.figures["validation"]["accuracy"] = 0.7 + 0.01 * (run.name == "cost=0.35")
         return outcome
 
-    monkeypatch.setattr(workers, "attempt", rigged)
+    monkeypatch.setattr(workers, "run_trial", rigged)
     with monkeypatch.context() as patch, pytest.raises(Stopped):
         counting(patch, workers.Process, "submit", stop_after=3)
         sweep(*options, input=TEST)
@@ -187,8 +188,8 @@ def test_the_last_note_and_the_report_name_the_same_winner_and_ties():
 
 def before_each_run(monkeypatch, action):
     """The action takes place in the worker."""
-    attempt = workers.attempt
-    monkeypatch.setattr(workers, "attempt", lambda run, *rest: (action(run), attempt(run, *rest))[1])
+    run_trial = workers.run_trial
+    monkeypatch.setattr(workers, "run_trial", lambda run, *rest: (action(run), run_trial(run, *rest))[1])
 
 
 @pytest.mark.parametrize("jobs", [1, 2])
@@ -229,7 +230,7 @@ def test_runs_on_a_gpu_take_turns_in_the_one_process_that_sees_it(monkeypatch, h
 
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     monkeypatch.setattr(workers, "has_gpu", lambda: has_gpu)
-    monkeypatch.setattr(workers, "attempt", pretend)
+    monkeypatch.setattr(workers, "run_trial", pretend)
     grid = ["-m", "mlp", "--grid", "seed=1,2,3"]
     lines = parse(call("sweep", "--jobs", 2, *grid, input=TEST).stdout)
     assert len({line["pid"] for line in lines}) == (1 if has_gpu else 2)
@@ -266,7 +267,7 @@ def test_at_the_deadline_a_fit_is_abandoned_even_off_the_main_thread(monkeypatch
 
 def test_at_the_deadline_the_making_of_features_is_abandoned(monkeypatch):
     never = threading.Event()
-    monkeypatch.setattr(material.Material, "prepare", lambda *_: never.wait(TIMEOUT))
+    monkeypatch.setattr(SweepData, "prepare", lambda *_: never.wait(TIMEOUT))
     monkeypatch.setattr(workers, "GRACE", -2 * TIMEOUT)
     assert_fails(call("sweep", "--max-time", TIMEOUT, input=TEST, check=False), 1, "--max-time")
     never.set()

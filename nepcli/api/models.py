@@ -1,4 +1,4 @@
-"""Training, asking, saving and loading a model. All of the interface's calls to the core are here."""
+"""Training, prediction, saving and loading. All calls from the Python interface to the core are here."""
 
 import logging
 import os
@@ -24,7 +24,7 @@ from nepcli.pipeline.prediction import Predictor, answer_records, load_classifie
 from nepcli.pipeline.request import Request
 from nepcli.pipeline.training import train
 from nepcli.streams.archives import Archive
-from nepcli.streams.records import MOST_IN_BATCH, NOTE, Record
+from nepcli.streams.records import MAX_BATCH_RECORDS, NOTE, Record
 from nepcli.streams.sinks import open_sink
 from nepcli.streams.suffixes import check_name
 from nepcli.text.settings import CleanSettings, TokenizeSettings
@@ -70,7 +70,7 @@ def for_batches(classifier: Classifier, X: Any, work: Callable[[list[Record], In
     records = records_of(X, [column.name for column in classifier.featurizer.columns])
     check_records(records, predictor.check)
     characters = predictor.batch_bytes // BYTES_PER_CHARACTER
-    batches = list(_batches(records, characters, min(MOST_IN_BATCH, predictor.batch_rows)))
+    batches = list(_batches(records, characters, min(MAX_BATCH_RECORDS, predictor.batch_rows)))
     transform = predictor.transform
     prepared = thread_map(transform, batches, ahead=1) if len(batches) > 1 else map(transform, batches)
     return list(map(work, batches, prepared))
@@ -96,7 +96,7 @@ def answer(classifier: Classifier, X: Any, request: Request) -> list[Record]:
 
 
 def parameters_of(classifier: Classifier) -> dict[str, Any]:
-    """The settings that a model holds. One on which the members of a blend differ is left out."""
+    """The settings of a model. If the members of an ensemble differ in a setting, it is left out."""
     values: dict[str, set[Any]] = {}
     for member in classifier.members:
         for name, value in given(member.estimator.settings).items():

@@ -1,4 +1,4 @@
-"""Everything that `eval` says of a stream of predictions."""
+"""Computes everything that `eval` reports for a stream of predictions."""
 
 import logging
 from collections.abc import Sequence
@@ -19,14 +19,16 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Questions:
+class EvalOptions:
+    """The options of `eval` that add to the usual metrics."""
+
     beta: float | None = None
     positive: str | None = None
     by: str | None = None
 
 
 @dataclass
-class _Gathered:
+class _LabelledRows:
     """One stream's labelled rows."""
 
     name: str
@@ -36,8 +38,8 @@ class _Gathered:
     identities: list[int] = field(default_factory=list)
 
 
-def _gather(reader: RecordReader, table: LabelTable, by: str | None, paired: bool) -> _Gathered:
-    gathered = _Gathered(reader.sources.first.name, Tally(table))
+def _gather(reader: RecordReader, table: LabelTable, by: str | None, paired: bool) -> _LabelledRows:
+    gathered = _LabelledRows(reader.sources.first.name, Tally(table))
     for batch in reader.batches(check_prediction):
         for record in filter(gathered.tally.add, batch):
             if by:
@@ -50,7 +52,7 @@ def _gather(reader: RecordReader, table: LabelTable, by: str | None, paired: boo
 
 
 def _identity(record: Record) -> int:
-    """An id of 7 is also "7", as it comes back from CSV."""
+    """A hash that identifies a row in two streams. The ids 7 and "7" are the same, since CSV has only strings."""
     name = _group_name(record.get("id")) or _group_name(record.get("text")) or _own_fields(record)
     return hash(jsonl.encode([name, sorted(set(label_keys(record["label"])))]))
 
@@ -65,25 +67,25 @@ def _group_name(value: Any) -> str:
     return "" if value is None else label_text(value)
 
 
-def assess(predictions: Predictions, questions: Questions) -> Metrics:
-    return measure(predictions, questions.beta, questions.positive) | {"interval": intervals(predictions)}
+def assess(predictions: Predictions, options: EvalOptions) -> Metrics:
+    return measure(predictions, options.beta, options.positive) | {"interval": intervals(predictions)}
 
 
-def assess_stream(reader: RecordReader, questions: Questions, others: Sequence[RecordReader] = ()) -> Metrics:
+def assess_stream(reader: RecordReader, options: EvalOptions, others: Sequence[RecordReader] = ()) -> Metrics:
     """`others` hold other models' predictions for the same rows."""
     table = LabelTable()
-    ours = _gather(reader, table, questions.by, bool(others))
+    ours = _gather(reader, table, options.by, bool(others))
     rivals = [_gather(other, table, None, True) for other in others]
     spelled = table.finish()
     predictions = ours.tally.finish(ours.name, spelled)
     # A label that only another model answers must not change this one's figures.
-    metrics = assess(predictions.with_labels(Counts.of(predictions).occurs) if rivals else predictions, questions)
+    metrics = assess(predictions.with_labels(Counts.of(predictions).occurs) if rivals else predictions, options)
     if any(ours.folds):
         metrics |= _over_folds(predictions, ours.folds)
-    if questions.by:
+    if options.by:
         if not any(ours.groups):
-            raise NepError(f"{ours.name}: no prediction has the field {shorten(questions.by)}. Check --by.")
-        metrics["by"] = {"field": questions.by, "groups": _by_group(predictions, ours.groups)}
+            raise NepError(f"{ours.name}: no prediction has the field {shorten(options.by)}. Check --by.")
+        metrics["by"] = {"field": options.by, "groups": _by_group(predictions, ours.groups)}
     if rivals:
         comparisons = [_against(ours, predictions, rival, rival.tally.finish(rival.name, spelled)) for rival in rivals]
         metrics |= {"against": comparisons[-1], "comparisons": comparisons}
@@ -104,7 +106,7 @@ def _over_folds(predictions: Predictions, folds: list[str]) -> Metrics:
     return {"folds": {"n": len(groups), **figures}}
 
 
-def _against(ours: _Gathered, predictions: Predictions, theirs: _Gathered, rivals: Predictions) -> Metrics:
+def _against(ours: _LabelledRows, predictions: Predictions, theirs: _LabelledRows, rivals: Predictions) -> Metrics:
     if sorted(ours.identities) != sorted(theirs.identities):
         raise NepError(
             f"{theirs.name}: these predictions are not for the same rows as {ours.name} (by id or text, "
@@ -126,7 +128,7 @@ def _by_group(predictions: Predictions, groups: list[str]) -> dict[str, Metrics]
 
 
 def mistakes(reader: RecordReader) -> list[Record]:
-    """The wrong predictions, most confident first. A sure model that disagrees often has the better label."""
+    """The wrong predictions, most confident first. When a confident model disagrees, the label is often wrong."""
 
     def is_wrong(record: Record) -> bool:
         pred = record["pred"]

@@ -9,12 +9,12 @@ TAIL = 0.025  # the chance that the truth lies beyond one end of a 95% interval
 
 
 def critical_value(comparisons: int = 1) -> float:
-    """The standard errors that chance passes 5% of the time in so many comparisons, by Bonferroni's bound."""
+    """The z-value for a two-sided test at the 5% level, with the Bonferroni correction for several comparisons."""
     return NormalDist().inv_cdf(1 - TAIL / comparisons)
 
 
 def _at_least(hits: int, trials: int, rate: float) -> float:
-    """The chance of so many hits or more, where that is no fewer than are expected."""
+    """The binomial probability of at least this many hits. The count must be no lower than the expected one."""
     ways = math.lgamma(trials + 1) - math.lgamma(hits + 1) - math.lgamma(trials - hits + 1)
     total = term = math.exp(ways + hits * math.log(rate) + (trials - hits) * math.log1p(-rate))
     while term > 1e-12 * total:
@@ -44,10 +44,10 @@ def sign_test(wins: int, losses: int) -> float:
 
 
 def gap_interval(wins: int, losses: int, rows: int) -> Interval:
-    """For (wins - losses) / rows. It leaves out 0 just when `sign_test` is below 0.05.
+    """The 95% interval of (wins - losses) / rows. It excludes 0 exactly when `sign_test` is below 0.05.
 
-    The gap is the share of rows where two models differ, times the lead on those rows. Each has an exact
-    interval, and their distances to an end add as independent errors do.
+    The gap is the share of rows where two models differ, times the lead on those rows. Each factor has an exact
+    interval, and their errors are combined as if they were independent.
     """
     differing = wins + losses
     share, (fewest, most) = differing / rows, rate_interval(differing, rows)

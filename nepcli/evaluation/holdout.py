@@ -22,7 +22,9 @@ STABLE_RULES = 1  # --stable always hashes by this version of the text rules, so
 
 
 @dataclass(frozen=True)
-class Plan:
+class SplitPlan:
+    """What the user asked of `split`."""
+
     test_size: float
     group: str | None = None
     stable: bool = False
@@ -55,8 +57,8 @@ def grouping(check: Check, field: str | None, keys: list[str]) -> Check:
     return check_and_gather
 
 
-def split(reader: RecordReader, plan: Plan) -> tuple[list[Record], list[Record]]:
-    """The training and test records, each in their first order."""
+def split(reader: RecordReader, plan: SplitPlan) -> tuple[list[Record], list[Record]]:
+    """The training records and the test records, both in the order of the input."""
     records: list[Record] = []
     keys: list[str] = []
     batches = keeping(reader.batches(grouping(check_any_record, plan.group, keys)), records)
@@ -103,16 +105,16 @@ def _is_one_sided(is_test: Array) -> bool:
     return bool(is_test.all() or not is_test.any())
 
 
-def _at_random(keys: list[str], groups: Array, labels: Labels, plan: Plan) -> Array:
+def _at_random(keys: list[str], groups: Array, labels: Labels, plan: SplitPlan) -> Array:
     if plan.group:
         groups = join_groups(np.unique(groups, return_inverse=True)[1], group_numbers(keys))
     is_test: Array = partition(labels.strata, groups, [1 - plan.test_size, plan.test_size], plan.seed) == 1
-    # With publishers, one stray label would pull a whole group back.
+    # With groups such as publishers, one rare label would move a whole group back to the training set.
     return is_test if plan.group else spare_rare_labels(is_test, labels.matrix, groups)
 
 
-def _by_hash(records: list[Record], keys: list[str], hashes: Array, plan: Plan) -> Array:
-    """Each row's side follows from that row alone, so no new row can move it."""
+def _by_hash(records: list[Record], keys: list[str], hashes: Array, plan: SplitPlan) -> Array:
+    """Choose each row's set by a hash of that row alone, so that adding rows never moves it."""
 
     def identity(record: Record, key: str, text_hash: int) -> object:
         if plan.group:

@@ -23,7 +23,7 @@ def _ratio(part: Any, whole: Any) -> Any:
 
 @dataclass(frozen=True)
 class Counts:
-    """Each label against the rest."""
+    """The true and false positives and negatives of each label."""
 
     tp: Array
     fp: Array
@@ -52,7 +52,7 @@ class Counts:
         return Counts(self.tp.sum(), self.fp.sum(), self.fn.sum(), self.tn.sum())
 
     def f_score(self, beta: float = 1) -> Any:
-        share = 1 / (1 + beta * beta)  # precision's; in this form no beta overflows
+        share = 1 / (1 + beta * beta)  # This is the weight of precision. In this form, no beta can overflow.
         return _ratio(self.tp, self.tp + (1 - share) * self.fn + share * self.fp)
 
     def macro(self, values: Array) -> float:

@@ -1,4 +1,4 @@
-"""Predictions: truth, decisions and what the scores say of each row. The only input to metrics."""
+"""The true labels, the predicted labels and the errors of the scores. Metrics are computed from these alone."""
 
 import logging
 import math
@@ -28,7 +28,7 @@ ROUNDING = 0.02  # how far from 1 the scores of a single-label model may sum
 
 @dataclass(frozen=True)
 class Predictions:
-    """`truth` and `decided` hold a label's number a row, or a row of booleans for multi-label data."""
+    """`truth` and `decided` hold the index of each row's label, or a row of booleans for multi-label data."""
 
     labels: list[Label]
     truth: Array
@@ -103,7 +103,7 @@ def _decoded(value: Any) -> Any:
 
 
 def _probabilities(values: Iterable[Any]) -> list[float] | None:
-    """None unless each is a number from 0 to 1, or a string that spells one."""
+    """The values as probabilities, or None if any is not a number from 0 to 1 or a string that spells one."""
     try:
         numbers = [math.nan if type(value) is bool else float(value) for value in values]
     except (TypeError, ValueError, OverflowError):
@@ -112,7 +112,7 @@ def _probabilities(values: Iterable[Any]) -> list[float] | None:
 
 
 def score_of(record: Record) -> float:
-    """NaN if the record has none."""
+    """The record's score, or NaN if it has none."""
     value = record.get("score")
     if type(value) is Decimal and 0 <= value <= 1:  # the usual case, twice for every record
         return float(value)
@@ -124,7 +124,7 @@ def score_of(record: Record) -> float:
 
 
 def _scores_of(record: Record) -> dict[str, float]:
-    """Empty if the record has none."""
+    """The record's score for each label. The result is empty if it has none."""
     scores = _decoded(record.get("scores"))
     if scores is None:
         return {}
@@ -150,7 +150,7 @@ def is_labelled(record: Record) -> bool:
 
 
 class Tally:
-    """Gathers prediction records into a few numbers a row."""
+    """Collects prediction records, and keeps only a few numbers for each row."""
 
     def __init__(self, table: LabelTable | None = None) -> None:
         """Two tallies that share a table number their labels alike."""
@@ -173,7 +173,8 @@ class Tally:
             self._unlabelled += 1
             return False
         label, pred, note = record["label"], record["pred"], note_of(record)
-        truth, decided = self._table.add(label), self._table.add(pred, votes=0)  # the truth says how labels are spelled
+        # A label is named by its spelling among the true labels.
+        truth, decided = self._table.add(label), self._table.add(pred, votes=0)
         self._truth.append(self._unwrapped(truth) if type(truth) is list else truth)
         self._decided.append(self._unwrapped(decided) if type(decided) is list else decided)
         self._unseen.append(bool(note.get("unseen")))

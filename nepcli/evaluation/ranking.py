@@ -16,7 +16,7 @@ Key = TypeVar("Key")
 
 @dataclass(frozen=True)
 class Entry:
-    """What a line says of one metric."""
+    """One run's result on the metric that ranks the runs."""
 
     merit: float  # higher is better
     rows: float
@@ -31,7 +31,8 @@ class Entry:
         value, rows = float(figures[metric]), float(figures.get("n") or 0)
         error = None
         if metric == "accuracy" and rows:
-            rate = (value * rows + 1) / (rows + 2)  # Agresti and Caffo's, since no sample proves a rate of 1
+            # This is Agresti and Caffo's adjustment, since no sample proves a rate of 1.
+            rate = (value * rows + 1) / (rows + 2)
             error = math.sqrt(rate * (1 - rate) / (rows + 2))
         elif ends := (figures.get("interval") or {}).get(metric):
             error = max(abs(float(end) - value) for end in ends) / critical_value()
@@ -45,11 +46,11 @@ class Entry:
         )
 
     def beats(self, other: "Entry", comparisons: int = 1) -> bool | None:
-        """Whether it is better by more than chance, in any of so many tries. None if the lines cannot tell."""
+        """Whether this run is significantly better, given the number of tries. None if no test is possible."""
         lead, bar = self.merit - other.merit, critical_value(comparisons)
         if self.sample and self.rows and self.sample == other.sample and 0 < len(self.blocks) == len(other.blocks):
             gaps = [ours - theirs for ours, theirs in zip(self.blocks, other.blocks, strict=True)]
-            step = max(1 / self.rows, *map(abs, gaps))  # a lead that rests on one block is no lead
+            step = max(1 / self.rows, *map(abs, gaps))  # A lead that comes from one block alone is not significant.
             return lead - step > bar * math.hypot(*gaps)
         if self.error is None or other.error is None:
             return None
@@ -65,7 +66,7 @@ class Ranking(Generic[Key]):
 
 
 def contenders(entries: Mapping[Key, Entry]) -> list[Key]:
-    """Those that may win, whatever runs are added: the leader (the first of equals), and then the default."""
+    """The runs that can still win, whatever is added: the best so far (the first, in a tie), and then the default."""
     groups = (list(entries), [key for key, entry in entries.items() if entry.is_default])
     return [max(group, key=lambda key: entries[key].merit) for group in groups if group]
 
@@ -74,7 +75,7 @@ def rank(entries: Mapping[Key, Entry]) -> Ranking[Key]:
     if not entries:
         return Ranking([], None, [], [])
     order, finalists = sorted(entries, key=lambda key: -entries[key].merit), contenders(entries)
-    # The luckiest of a dozen equals always looks better than the default, so it must be clearly better.
+    # Among many equally good runs, one always beats the default by luck. So the winner must be significantly better.
     leader, default = finalists[0], finalists[-1]
     winner = leader if entries[leader].beats(entries[default]) else default
     verdicts = {key: entries[winner].beats(entries[key], len(order) - 1) for key in order if key != winner}

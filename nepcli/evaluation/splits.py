@@ -1,4 +1,4 @@
-"""Seeded, stratified splits that never part a group, such as the copies of a text."""
+"""Seeded, stratified splits that keep each group together, such as the copies of a text."""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,7 @@ from nepcli.features.near_copies import components
 
 
 def partition(strata: Array, groups: Array, shares: Sequence[float], seed: int) -> Array:
-    """Give each row a part, so that every stratum is shared out as nearly as its groups allow."""
+    """Assign each row to a part. Every stratum is divided by the shares, as closely as its groups allow."""
     order = np.random.default_rng(seed).permutation(len(strata))
     strata = np.unique(strata, return_inverse=True)[1]
     parts = np.zeros(len(strata), np.int32)
@@ -20,7 +20,7 @@ def partition(strata: Array, groups: Array, shares: Sequence[float], seed: int) 
     room = quota.copy()
     np.subtract.at(room, (strata[grouped], parts[grouped]), 1)
 
-    behind = room[np.setdiff1d(strata, strata[order[alone]])].sum(0)  # rows that each part is owed so far
+    behind = room[np.setdiff1d(strata, strata[order[alone]])].sum(0)  # This is how many rows each part lacks so far.
     for rows in _runs(order[alone], strata):
         wanted = room[strata[rows[0]]]
         exact = wanted.clip(0) * len(rows) / wanted.clip(0).sum()
@@ -53,15 +53,15 @@ def _place_groups(strata: Array, groups: Array, quota: Array, must_fill: bool) -
     for number, group in enumerate(waiting):
         counts = members[group]
         size = sum(counts.values())
-        # A part's hunger is the share of its quota still open: for these strata, and overall, since
-        # groups often follow labels.
-        hunger = [(total - rows - size / 2) / total for total, rows in zip(totals, taken, strict=True)]
+        # The group goes to the part with the largest open share of its quota. That share is counted for the group's
+        # strata, and also overall, since a group often has only one label.
+        open_shares = [(total - rows - size / 2) / total for total, rows in zip(totals, taken, strict=True)]
         for stratum, count in counts.items():
             for part, scale in enumerate(scales[stratum]):
-                hunger[part] += count * (room[stratum][part] - count / 2) / scale / size
+                open_shares[part] += count * (room[stratum][part] - count / 2) / scale / size
         if must_fill and len(waiting) - number <= taken.count(0):  # the last groups must fill the last parts
-            hunger = [-np.inf if rows else value for value, rows in zip(hunger, taken, strict=True)]
-        parts[group] = part = hunger.index(max(hunger))
+            open_shares = [-np.inf if rows else value for value, rows in zip(open_shares, taken, strict=True)]
+        parts[group] = part = open_shares.index(max(open_shares))
         taken[part] += size
         for stratum, count in counts.items():
             room[stratum][part] -= count
@@ -70,7 +70,7 @@ def _place_groups(strata: Array, groups: Array, quota: Array, must_fill: bool) -
 
 
 def spare_rare_labels(held: Array, targets: Array, groups: Array) -> Array:
-    """Hand groups back from the held-out rows until every label has a row to be learnt from."""
+    """Move groups from the held-out rows back to the training rows, until every label has a training row."""
     held = held.copy()
     for label in np.flatnonzero(targets.any(0) & ~targets[~held].any(0)):
         if not targets[~held, label].any():
@@ -79,6 +79,6 @@ def spare_rare_labels(held: Array, targets: Array, groups: Array) -> Array:
 
 
 def join_groups(first: Array, second: Array) -> Array:
-    """Groups that keep both groupings whole: two publishers who share a text become one."""
+    """Merge two groupings. For example, two publishers who share a text become one group."""
     size = len(first)
     return np.unique(components(np.stack([first, second + size]), 2 * size)[first], return_inverse=True)[1]

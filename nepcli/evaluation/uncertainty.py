@@ -1,4 +1,4 @@
-"""How far to believe a metric: 95% intervals, alone and for the difference between two models."""
+"""95% confidence intervals for a metric, and for the difference between two models."""
 
 import logging
 import math
@@ -14,9 +14,10 @@ from nepcli.evaluation.predictions import Predictions
 
 log = logging.getLogger(__name__)
 
-UNSEEN_ROWS = -math.log(TAIL)  # a kind of row that a sample lacks may still be expected this often in one
+# A kind of row that a sample lacks can still have this expected count, as in the rule of three.
+UNSEEN_ROWS = -math.log(TAIL)
 # Where many labels have few rows, others have none, and nothing tells how those would move a macro average.
-FEW_ROWS, MOST_RARE_SHARE = 3, 0.25
+FEW_ROWS, MAX_RARE_SHARE = 3, 0.25
 BLOCKS = 100
 
 
@@ -65,7 +66,7 @@ class _Estimate:
         return _Estimate(self.value - other.value, self.influence - other.influence, fall, rise)
 
     def interval(self, least: float) -> Interval:
-        """The jackknife's, stretched to hold both the value and the value without its bias."""
+        """The jackknife interval, widened to hold both the value and the bias-corrected value."""
         rows = len(self.influence)
         spread = critical_value() * math.sqrt(rows * self.influence.var()) + 0.5 / rows  # counts move by whole rows
         unbiased = self.value + float(self.influence.sum())
@@ -79,7 +80,7 @@ def _too_few_rows(*models: Predictions) -> str | None:
     counts = [Counts.of(model) for model in models]
     rows = (counts[0].tp + counts[0].fn)[np.any([each.occurs for each in counts], 0)]
     rare = int((rows < FEW_ROWS).sum())
-    if rare > max(1, MOST_RARE_SHARE * len(rows)):
+    if rare > max(1, MAX_RARE_SHARE * len(rows)):
         return f"{rare:,} of the {len(rows):,} labels have fewer than {FEW_ROWS} rows"
     # With one label a row, the first wrong answer would bring a second label, and halve the average.
     return "the rows have too few different labels" if len(rows) < (1 if models[0].multilabel else 2) else None

@@ -16,8 +16,9 @@ from nepcli.features.labels import value_key
 
 log = logging.getLogger(__name__)
 
-MOST_CATEGORIES = 200
-FURTHEST = 6.0  # standard deviations; one wild value must not drown every other input
+MAX_CATEGORIES = 200
+# Values are clipped at this many standard deviations, so that an outlier cannot outweigh all other inputs.
+FURTHEST = 6.0
 _MISSING = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"])
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?")  # \d takes Devanagari digits too
 _GROUPED = re.compile(r"[-+]?\d[\d ]*(,[\d., ]+|\.\d+\.[\d.]+)")
@@ -33,7 +34,7 @@ def cell(value: Any, name: str) -> str:
 
 
 def _number(text: str) -> float | None:
-    """NaN for a missing value, and None for what is no number."""
+    """The number in a cell. It is NaN if the value is missing, and None if the value is not a number."""
     if text in _MISSING:
         return math.nan
     return float(text) if _NUMBER.fullmatch(text) and abs(float(text)) < 1e100 else None
@@ -41,7 +42,7 @@ def _number(text: str) -> float | None:
 
 @dataclass(frozen=True)
 class Column:
-    """Categorical if it has categories, and otherwise numeric."""
+    """A fitted column. It is categorical if it has categories, and otherwise numeric."""
 
     name: str
     categories: list[str] = field(default_factory=list)
@@ -69,7 +70,7 @@ class Column:
         return np.array([text in known if self.categories else text not in _MISSING for text in cells], bool)
 
     def encode(self, cells: Sequence[str]) -> Array:
-        if self.categories:  # one that training never saw gets all zeros
+        if self.categories:  # One-hot encoding. A category that training never saw gets all zeros.
             places = {category: place for place, category in enumerate(self.categories)}
             found = np.array([places.get(text, -1) for text in cells], np.int32)
             return np.equal(found[:, None], np.arange(len(places))).astype(np.float32)
@@ -125,5 +126,5 @@ def _fit(name: str, cells: Sequence[str]) -> Column | None:
             f"the column {shorten(name)} is mostly numbers, but row {cells.index(words[0]) + 1} holds "
             f"{shorten(words[0])}. Write numbers like 1234.5, and leave a missing one empty."
         )
-    categories = [text for text, count in counts.most_common(MOST_CATEGORIES) if count > 1]
+    categories = [text for text, count in counts.most_common(MAX_CATEGORIES) if count > 1]
     return Column(name, categories) if categories else None

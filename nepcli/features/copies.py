@@ -73,8 +73,10 @@ def overlap(ours: Tokens, theirs: Tokens) -> tuple[Array, Array]:
 
 
 def representatives(groups: Array, labels: Labels) -> tuple[Array, int]:
-    """Which rows to keep so that each text stands once, under its commonest label; and how many texts
-    stand under more than one."""
+    """Choose one row for each text, with the text's most common label.
+
+    Return a mask of the chosen rows, and the number of texts whose copies have different labels.
+    """
     kept = np.bincount(groups, None, 1)[groups] == 1
     rows_of: dict[int, list[int]] = {}
     for row in np.flatnonzero(~kept).tolist():

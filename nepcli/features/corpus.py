@@ -1,4 +1,4 @@
-"""The corpus: everything that training needs from the records, unpruned and uncut."""
+"""The corpus holds everything that training needs from the records, before any word is dropped or text cut."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -30,6 +30,8 @@ _NEVER_COLUMNS = {
 
 @dataclass(frozen=True)
 class Corpus:
+    """The documents as tokens, with their labels, ids and columns. `recipe` says how the tokens were made."""
+
     recipe: Recipe
     tokens: Tokens
     labels: Labels
@@ -54,7 +56,7 @@ class Corpus:
 
     @cached_property
     def copies(self) -> Array:
-        """A number a row, shared by copies and near-copies."""
+        """A group number for each row. Copies and near-copies have the same number."""
         return near_copy_groups(self.tokens)
 
     def take(self, rows: Array) -> "Corpus":
@@ -68,8 +70,8 @@ class Corpus:
     def with_tokens(self, tokens: Tokens) -> "Corpus":
         return replace(self, tokens=tokens, find_text=None)
 
-    def stubs(self) -> list[Record]:
-        """Records with the little that a corpus keeps of them: `id` and `label`."""
+    def minimal_records(self) -> list[Record]:
+        """A record for each row, with the only fields that a corpus keeps unchanged: `id` and `label`."""
         return [
             ({"id": read_id(id)} if id else {}) | ({} if label is None else {"label": label})
             for id, label in zip(to_list(self.ids), self.labels.values(), strict=True)
@@ -87,8 +89,10 @@ class CorpusBuilder:
     """Checks records one by one, and makes a corpus of those that passed."""
 
     def __init__(self, follower: RecipeFollower, columns: Sequence[str | Column], labelled: bool = True) -> None:
-        """Columns are names, or fitted columns that each record must suit. Prediction is not
-        `labelled`, so that no answer can depend on a label."""
+        """Each column is a name, or a fitted column that every record's value must suit.
+
+        For prediction, `labelled` is False. Labels are then not read, so no answer can depend on them.
+        """
         self._follower = follower
         self._fitted = [column for column in columns if isinstance(column, Column)]
         self._names = list(dict.fromkeys(c.name if isinstance(c, Column) else c for c in columns))
@@ -105,7 +109,7 @@ class CorpusBuilder:
         clean: CleanSettings | None = None,
         tokenize: TokenizeSettings | None = None,
     ) -> "CorpusBuilder":
-        """A text stage that no option sets is as the records have it."""
+        """A builder for training. A text stage that no option sets keeps the settings that the records note."""
         return cls(RecipeFollower(needs_text=not columns, asked=asked_stages(clean, tokenize)), columns or ())
 
     def check(self, record: Record) -> None:
@@ -123,7 +127,7 @@ class CorpusBuilder:
         self._absent.difference_update(record)
         by_key = {name.casefold().strip(): name for name in record if name not in self._names}
         for name in self._absent:
-            if other := by_key.get(name.casefold().strip()):  # it would pass for a missing value
+            if other := by_key.get(name.casefold().strip()):  # Otherwise it would look like a missing value.
                 raise NepError(f"the record has {shorten(other)}, but the column is {shorten(name)}. Spell them alike.")
 
     def read(self, reader: RecordReader) -> Corpus:

@@ -17,7 +17,7 @@ LONGEST_SENTENCE = 10_000  # gensim silently ignores what comes after
 
 
 class _Sentences:
-    """Documents' words in a shuffled order, afresh for each epoch. Corpora often come sorted by topic."""
+    """Gives gensim the words of each document, in every epoch. They are shuffled, since corpora are often sorted."""
 
     def __init__(self, tokens: Tokens, seed: int) -> None:
         self._tokens = tokens.take(np.random.default_rng(seed).permutation(len(tokens)))
@@ -30,7 +30,7 @@ class _Sentences:
 
 
 def embed(tokens: Tokens, settings: EmbedSettings, threads: int) -> tuple[list[str], Array]:
-    """The words, commonest first, and their skip-gram vectors. Only one thread gives repeatable ones."""
+    """The words, most common first, and their skip-gram vectors. The result is repeatable only with one thread."""
     models = import_extra("gensim.models", "embed")
     tokens = tokens.keep(tokens.is_word[tokens.ids])
     size = len(tokens.ids)

@@ -50,7 +50,7 @@ class Featurizer:
 
     @property
     def width(self) -> int:
-        """That of the matrix, which holds the terms and then the columns."""
+        """The number of columns in the feature matrix, which holds the terms and then the encoded columns."""
         return len(self.vocabulary) + sum(len(column.names) for column in self.columns)
 
     def names(self) -> list[str]:
@@ -70,7 +70,7 @@ class Featurizer:
 
     @property
     def fingerprint(self) -> int:
-        """Tells one fit from nearly all others. It is kept short, so that no term can be guessed from it."""
+        """A checksum that tells this vocabulary from nearly all others. It is short, so it reveals no term."""
         arrays = self.terms.arrays().values()
         return reduce(lambda checksum, array: zlib.crc32(array.data, checksum), arrays, 0) % 1_000
 
@@ -78,18 +78,18 @@ class Featurizer:
         return replace(self, views={**self.views, name: view})
 
     def builder(self, owner: str, labelled: bool) -> CorpusBuilder:
-        """Reads records the way that this featurizer's own were read."""
+        """A builder that reads new records in the same way as the training records. Errors name `owner`."""
         return CorpusBuilder(RecipeFollower(self.recipe, owner, not self.columns), self.columns, labelled)
 
     def transform(self, corpus: Corpus, names: Iterable[str] = ()) -> "Inputs":
-        """The views named are made now, on this thread. The others wait until they are first used."""
+        """The inputs for a corpus. The views in `names` are computed now, and the others when they are first used."""
         inputs = Inputs(self, len(corpus), lambda: corpus)
         for name in names:
             inputs[name]
         return inputs
 
     def save(self) -> tuple[dict[str, Any], dict[str, Array]]:
-        """Entries for a file's description, and its arrays."""
+        """The entries for a file's JSON description, and the arrays to save."""
         description: dict[str, Any] = {"recipe": self.recipe, "views": list(self.views)}
         arrays: dict[str, Array] = {}
         for view in self.views.values():
@@ -108,7 +108,7 @@ class Featurizer:
 
 
 class Inputs:
-    """Some rows, in every view. `inputs[name]` makes a view's values on first use, and keeps them."""
+    """The features of some rows. `inputs[name]` computes the values of a view on first use, and caches them."""
 
     def __init__(
         self,
@@ -117,7 +117,7 @@ class Inputs:
         find_corpus: Callable[[], Corpus],
         made: Mapping[str, Any] | None = None,
     ) -> None:
-        """The corpus comes on request, since rows that have all their values seldom need it."""
+        """`made` holds values that are computed already. The corpus is fetched only if another view needs it."""
         self.featurizer = featurizer
         self._rows = rows
         self._find_corpus = find_corpus
@@ -137,6 +137,7 @@ class Inputs:
 
     @property
     def bag(self) -> Sparse:
+        """The bag of words: a matrix of documents by weighted terms."""
         return cast(Sparse, self["terms"])
 
     @property
@@ -149,20 +150,20 @@ class Inputs:
 
     @property
     def matrix(self) -> Sparse:
-        """The terms, and then the columns."""
+        """The feature matrix, which holds the terms and then the encoded columns."""
         return sp.hstack([self.bag, sp.csr_array(self.columns)], format="csr") if self.featurizer.columns else self.bag
 
-    def trust(self, names: Iterable[str]) -> Array:
-        """How much of each row is known by the best of these views, from 0 to 1."""
-        levels = [self.featurizer.views[name].trust(self) for name in names]
+    def known_share(self, names: Iterable[str]) -> Array:
+        """How much of each row the model knows, from 0 to 1. The highest value among these views counts."""
+        levels = [self.featurizer.views[name].known_share(self) for name in names]
         return cast(Array, reduce(np.maximum, levels, np.zeros(len(self))))
 
     def with_view(self, name: str, view: View, made: Mapping[str, Any]) -> "Inputs":
-        """With a view added or replaced, and these values in place of any earlier ones."""
+        """A copy with one view added or replaced. The values in `made` replace any earlier ones."""
         return Inputs(self.featurizer.with_view(name, view), len(self), self._find_corpus, {**self._made, **made})
 
     def with_views(self, names: Iterable[str], settings: FeatureSettings) -> "Inputs":
-        """With those views fitted on these rows, unless the featurizer has them already."""
+        """A copy that has these views. Those that the featurizer lacks are fitted on these rows."""
         inputs = self
         for name in names:
             if name not in inputs.featurizer.views:
@@ -175,7 +176,7 @@ class Inputs:
         return Inputs(self.featurizer, len(rows), cache(lambda: self.corpus.take(rows)), made)
 
     def rewritten(self, rows: Array, tokens: Tokens) -> "Inputs":
-        """Those rows with other tokens, from the same table of words."""
+        """These rows with their tokens replaced. The new tokens must use the same table of words."""
         made = {"sequences": replace(self.words, tokens=tokens), "columns": self.columns[rows]}
         return Inputs(self.featurizer, len(rows), cache(lambda: self.corpus.take(rows).with_tokens(tokens)), made)
 

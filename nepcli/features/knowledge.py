@@ -17,13 +17,15 @@ FULL_SCRIPT_SHARE = 0.15  # a script counts as learnt once it makes up this shar
 
 @dataclass(frozen=True)
 class Knowledge:
+    """What a model has seen in training. It lets the model refuse a text that it knows nothing about."""
+
     vocabulary: Vocabulary
     scripts: dict[str, float]  # how well each was learnt, from 0 to 1
     unlearnt: Array  # terms of the vocabulary that no training row had
 
     @classmethod
     def of(cls, vocabulary: Vocabulary, tokens: Tokens, targets: Array, bag: Sparse | None) -> "Knowledge":
-        """From the training rows. Without their `bag`, every term counts as learnt."""
+        """Learn from the training rows. Without their `bag`, every term counts as seen."""
         learnt = np.full(len(vocabulary), bag is None)
         if bag is not None:
             learnt[bag.indices] = True
@@ -34,11 +36,11 @@ class Knowledge:
         scripts = msgspec.convert(description["scripts"], dict[str, Annotated[float, msgspec.Meta(ge=0, le=1)]])
         return cls(vocabulary, scripts, arrays.indices("unlearnt", len(vocabulary), None))
 
-    def trust(self, words: Words) -> Array:
-        """From 0, for a document with no word that the model knows, to 1.
+    def known_share(self, words: Words) -> Array:
+        """How much of each document the model knows: from 0, if it knows none of the words, to 1.
 
-        A Nepali model knows a few English words, and would build a confident answer on them alone. So
-        trust falls when much of a document is in scripts that the model has hardly seen.
+        A Nepali model knows a few English words, and would give a confident answer from them alone. So the value falls
+        when much of a document is in scripts that the model has hardly seen.
         """
         names, counts = _script_counts(words.tokens)
         total = counts.sum(1)
@@ -62,7 +64,7 @@ def _script_counts(tokens: Tokens) -> tuple[list[str], Array]:
 
 
 def _learnt_scripts(tokens: Tokens, targets: Array) -> dict[str, float]:
-    """How well each script was learnt: fully, once it makes up a fair share of some label's text."""
+    """How well each script was learnt, from 0 to 1. It is 1 if some label has FULL_SCRIPT_SHARE of its text in it."""
     names, counts = _script_counts(tokens)
     shares = counts / np.maximum(counts.sum(1, keepdims=True), 1)
     rows, labels = np.nonzero(targets)

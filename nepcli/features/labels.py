@@ -38,8 +38,10 @@ def label_text(label: Label | Decimal) -> str:
 
 @lru_cache(maxsize=1 << 14, typed=True)
 def label_key(label: Label | Decimal) -> str:
-    """Labels with one key are one label: those with one `value_key`, once they are spelled as cleaning spells
-    words. A blank key is no label."""
+    """Two labels are the same if they have the same key. A blank key means that there is no label.
+
+    The key is the `value_key` of the label, after its spelling is normalised as cleaning would do it.
+    """
     if not isinstance(label, str) or len(label) > LONGEST_LABEL or (label.isascii() and _PLAIN.fullmatch(label)):
         return value_key(label)
     return value_key(one_spelling(label if "<" in label else markup.repair(label)))  # a tag can be a label
@@ -47,8 +49,11 @@ def label_key(label: Label | Decimal) -> str:
 
 @lru_cache(maxsize=1 << 14, typed=True)
 def value_key(label: Label | Decimal) -> str:
-    """Spacing, case, invisible characters, Unicode form and JSON type make no difference, so 1, 1.0, "1" and "1.0"
-    agree; "01" is another value. Saved columns and `split --stable` depend on these keys, so they never change."""
+    """A key that ignores spacing, case, invisible characters, Unicode form and JSON type.
+
+    So 1, 1.0, "1" and "1.0" have the same key, but "01" has another. Saved columns and `split --stable` depend on these
+    keys, so they must never change.
+    """
     if isinstance(label, float | Decimal):
         number = float(label)
         if not math.isfinite(number):
@@ -73,14 +78,17 @@ def label_keys(value: Any, field: str = "label") -> list[str]:
 
 
 class LabelTable:
-    """Numbers labels as they come, and at the end spells each the commonest way."""
+    """Gives each new label a number. At the end, each label is named by its most common spelling."""
 
     def __init__(self) -> None:
         self._numbers: dict[str, int] = {}
         self._spellings: list[Counter[tuple[type, Any]]] = []
 
     def add(self, value: Any, votes: int = 1) -> int | list[int]:
-        """The number of a label that passed `label_keys`, NO_LABEL for a blank, or a list for a list."""
+        """The number of a label, or NO_LABEL for a blank one. A list of labels gives a list of numbers.
+
+        The value must have passed `label_keys`. `votes` is how many times to count this spelling.
+        """
         if type(value) is list:
             return [number for item in value if (number := self._add_one(item, votes)) != NO_LABEL]
         return self._add_one(value, votes)
@@ -106,7 +114,7 @@ class LabelTable:
         return number
 
     def finish(self) -> tuple[list[Label], Array]:
-        """The labels in order, and each number's place among them. NO_LABEL maps to itself."""
+        """The sorted labels, and an array that maps each number to its index among them. NO_LABEL maps to itself."""
         names: list[Label] = []
         merges = []
         for spellings in self._spellings:
@@ -132,7 +140,7 @@ def _sort_key(label: Label) -> tuple[float, str]:
 def indicator(numbers: list[int | list[int]], places: Array) -> Array:
     """Rows by labels, true where a row has the label. The arguments come from a LabelTable."""
     check_size(len(numbers), len(places) - 1, "rows", "Use fewer of either.")
-    matrix = np.zeros((len(numbers), len(places)), bool)  # the spare last column takes NO_LABEL
+    matrix = np.zeros((len(numbers), len(places)), bool)  # NO_LABEL is -1, so it goes to an extra last column.
     lists = [row if isinstance(row, list) else [row] for row in numbers]
     rows = np.repeat(np.arange(len(lists)), [len(row) for row in lists])
     matrix[rows, places[[number for row in lists for number in row]]] = True
@@ -146,7 +154,7 @@ def check_size(count: int, labels: int, what: str, remedy: str) -> None:
 
 @dataclass(frozen=True)
 class Labels:
-    """`y` holds a number a row, or for multi-label data a row of booleans."""
+    """The labels of a corpus. `y` holds each row's index into `names`, or for multi-label data a row of booleans."""
 
     names: list[Label]
     y: Array
@@ -201,14 +209,14 @@ class Labels:
 
     @property
     def strata(self) -> Array:
-        """One label a row for stratifying: the rarest of several."""
+        """One label for each row, for stratified splits. A row with several labels gets its rarest one."""
         if not self.multilabel:
             return self.y
         rarest_first = np.argsort(self.counts, kind="stable")
         return np.where(self.y.any(1), rarest_first[self.y[:, rarest_first].argmax(1)], NO_LABEL)
 
     def take(self, rows: Array) -> "Labels":
-        """Those rows, with only the labels that they have."""
+        """The labels of these rows. A label that none of them has is dropped, and the others are renumbered."""
         part = Labels(self.names, self.y[rows], self.labelled[rows])
         used = part.counts > 0
         y = part.y[:, used] if self.multilabel else np.append(np.cumsum(used) - 1, NO_LABEL)[part.y]
@@ -224,7 +232,7 @@ class Labels:
 
 
 def checked_names(names: Any) -> list[Label]:
-    """Label names from a file."""
+    """Check the label names that were read from a file, and return them."""
     if not (type(names) is list and len(names) <= limits.LABELS and all(isinstance(n, Label) for n in names)):
         raise ValueError("its labels are malformed")
     if len(set(map(value_key, names)) - {""}) != len(names):

@@ -15,11 +15,11 @@ from nepcli.arrays import Array, blocks, offsets_of, owners, run_sums, to_numpy
 from nepcli.text.tokens import BLOCK_TOKENS, Tokens
 
 ALIKE = 0.5  # the share of their bigrams that near-copies have in common
-MOST_TEXTS = 20  # a bigram that occurs more often is boilerplate, and a longer chain of texts is a template
+MAX_TEXTS = 20  # a bigram that occurs more often is boilerplate, and a longer chain of texts is a template
 SAMPLE_SIZE = 12  # the bigrams by which a text is looked up
 SENTENCE = 10  # bigrams; texts do not share this many rare ones by chance
-DATELINE = 5  # bigrams; a longer passage is a text's own content
-ROUNDS = 8  # the tries that a much-copied text has to find its group
+DATELINE = 5  # This many bigrams can be a dateline or a byline. A longer passage is the text's own content.
+ROUNDS = 8  # A text with very many near-copies gets this many tries to find its group.
 
 
 @dataclass(frozen=True)
@@ -60,13 +60,13 @@ class Bigrams:
 
 
 def near_copy_groups(tokens: Tokens) -> Array:
-    """A number a row, shared by copies and near-copies. An empty text is alone in its group."""
+    """A group number for each row, which copies and near-copies share. An empty text is alone in its group."""
     bigrams, wordings = _bigrams(tokens)
     _, firsts, texts = np.unique(wordings, return_index=True, return_inverse=True)
     count, firsts = len(tokens), firsts[texts]
     is_first = firsts == np.arange(count)
     bigrams = bigrams.emptied(~is_first)  # or a text's own copies would make it boilerplate
-    most = int(np.clip(is_first.sum() // 4, 5, MOST_TEXTS))
+    most = int(np.clip(is_first.sum() // 4, 5, MAX_TEXTS))
     is_rare = _rarity_table(bigrams.hashes, most)
     samples, rare_counts = _samples(bigrams, is_rare)
 
@@ -77,9 +77,9 @@ def near_copy_groups(tokens: Tokens) -> Array:
 
 
 def components(pairs: Array, count: int) -> Array:
-    """For each of `count` items, the lowest one that a chain of pairs joins it to. Pairs are columns.
+    """The connected components of a graph: for each of `count` nodes, the lowest node that it is connected to.
 
-    SciPy's `csgraph` takes longer to import than all of this module takes to run.
+    Each column of `pairs` is an edge. SciPy's `csgraph` takes longer to import than this module takes to run.
     """
     roots = np.arange(count)
     while (pairs := pairs[:, pairs[0] != pairs[1]]).size:
@@ -91,7 +91,7 @@ def components(pairs: Array, count: int) -> Array:
 
 
 def _bigrams(tokens: Tokens) -> tuple[Bigrams, Array]:
-    """Also a hash of each text's wording, which is the same whatever its punctuation."""
+    """The hashed bigrams of each text, and a hash of each text's words that ignores its punctuation."""
     # A user's own token may start with a sign, as #nepal does.
     is_word = tokens.is_word | (to_numpy(pc.utf8_length(tokens.words)) > 1)
     word_hashes = tokens.word_hashes()  # not their numbers, so that the order of the rows changes nothing
@@ -120,7 +120,10 @@ def _bigrams(tokens: Tokens) -> tuple[Bigrams, Array]:
 
 
 def _rarity_table(hashes: Array, most: int) -> Array:
-    """By a hash's lowest bits, whether it occurs `most` times or fewer. One rare hash in 200 or so is missed."""
+    """A table that says whether a hash occurs at most `most` times. It is indexed by the lowest bits of the hash.
+
+    Because of collisions, about one rare hash in 200 is counted as common.
+    """
     ordered = np.sort(hashes)
     steps = ordered[:: most // 2]  # a long run shows in these, and they are far fewer
     suspects = np.unique(steps[1:][steps[1:] == steps[:-1]])
@@ -136,7 +139,10 @@ def _look_up(table: Array, hashes: Array) -> Array:
 
 
 def _samples(bigrams: Bigrams, is_rare: Array) -> tuple[Bigrams, Array]:
-    """Each text's rare bigrams with the lowest hashes, so that near-copies pick the same; and how many it has."""
+    """A sample of each text's rare bigrams, and how many rare bigrams it has in all.
+
+    The sample holds the lowest hashes, so near-copies get nearly the same sample.
+    """
     samples, counts = [], []
     for block in bigrams.blocks():
         rare = _look_up(is_rare, block.hashes)
@@ -204,7 +210,10 @@ def _similarities(bigrams: Bigrams, is_rare: Array, rare_counts: Array, pairs: A
 
 
 def _without_templates(pairs: Array, similarities: Array, count: int, most: int) -> Array:
-    """Texts made from a template form a long chain, whose ends are not alike. It is cut at its weakest links."""
+    """Keep the similar pairs, but break up large groups by dropping their least similar pairs.
+
+    Texts made from one template form a long chain of pairs, although the two ends of the chain are not alike.
+    """
     kept = similarities >= ALIKE
     for least in (0.6, 0.7, 0.8, 0.9):
         groups = components(pairs[:, kept], count)
@@ -213,10 +222,10 @@ def _without_templates(pairs: Array, similarities: Array, count: int, most: int)
 
 
 def _much_copied(bigrams: Bigrams, is_rare: Array, rare_counts: Array, wordings: Array) -> Array:
-    """Pairs for a text with so many near-copies that it looks like boilerplate itself.
+    """Find the pairs of a text that has so many near-copies that it looks like boilerplate itself.
 
-    These differ by a few words here and there, where most texts under one footer differ by a passage. In each
-    round they are put in buckets by MinHash, and compared only with the most ordinary text of their bucket.
+    Such copies differ by a few scattered words, while texts that only share a footer differ by a whole passage. In each
+    round, MinHash puts the texts in buckets, and each is compared only with the most typical text of its bucket.
     """
     lengths = bigrams.lengths
     rows = np.flatnonzero((4 * rare_counts <= lengths) & (lengths > DATELINE))
@@ -239,7 +248,7 @@ def _much_copied(bigrams: Bigrams, is_rare: Array, rare_counts: Array, wordings:
         sizes = np.bincount(buckets)
         is_mixed = 2 * np.bincount(buckets, is_near | is_joined) < sizes
         is_near &= ~is_mixed[buckets]
-        allowed[(is_mixed & (sizes > MOST_TEXTS))[buckets]] = 2  # under a footer, only one word may differ
+        allowed[(is_mixed & (sizes > MAX_TEXTS))[buckets]] = 2  # under a footer, only one word may differ
         found.append(pairs[:, is_near])
         is_joined |= is_near
         is_waiting &= ~is_near

@@ -16,27 +16,27 @@ _ADDRESS_JOINERS = r"^(?:[-._+/@:=?&%]|\pN.*)$"
 _PRIVATE_WORD = r"\pN|.[@./ ]."
 
 
-def publishable(inputs: Inputs) -> Inputs:
-    """The inputs without the bigrams, numbers and addresses that only one text has. Their matrix is reused.
+def without_private_terms(inputs: Inputs) -> Inputs:
+    """Remove the bigrams, numbers and addresses that only one text has. This overwrites the matrix of `inputs`.
 
     A text and its near-copies count as one, since a text that was saved twice is no less private.
     """
     vocabulary = inputs.featurizer.vocabulary
-    lone = _in_one_text(inputs.bag, inputs.corpus.copies)
+    in_one_text = _in_one_text(inputs.bag, inputs.corpus.copies)
     private = np.zeros(len(vocabulary), bool)
     private[vocabulary.span("bigram")] = True
     for group, terms in vocabulary.pieces.items():
-        places = np.flatnonzero(lone[vocabulary.span(group)])
+        places = np.flatnonzero(in_one_text[vocabulary.span(group)])
         private[places + vocabulary.span(group).start] = _matches(terms.take(places), r"\pN|@")
     # Only a text with a word piece of its own can give an address away.
-    rows = np.flatnonzero(inputs.bag @ (lone & ~private).astype(np.float32))
+    rows = np.flatnonzero(inputs.bag @ (in_one_text & ~private).astype(np.float32))
     if len(rows):
         private[vocabulary.terms_of_words(_private_words(inputs.words.tokens.take(rows).trimmed())).indices] = True
-    return _with_terms(inputs, ~(lone & private))
+    return _with_terms(inputs, ~(in_one_text & private))
 
 
 def _with_terms(inputs: Inputs, wanted: Array) -> Inputs:
-    """As if the featurizer had learnt only the wanted terms."""
+    """The inputs as they would be if the featurizer had learnt only the wanted terms."""
     view, words = inputs.featurizer.terms, inputs.words
     vocabulary, kept = view.vocabulary.keep(wanted)
     if np.array_equal(kept, np.arange(len(wanted))):
@@ -53,7 +53,7 @@ def _matches(values: Strings, pattern: str) -> Array:
 
 
 def _in_one_text(bag: Sparse, copies: Array) -> Array:
-    """Which terms stand in at most one text and its copies."""
+    """Which terms occur in at most one text. A group of copies counts as one text."""
     texts, sizes = np.zeros(bag.shape[1], np.int64), np.bincount(copies)
     np.add.at(texts, bag.indices, 1)  # unlike bincount, this makes no copy of the indices
     repeated = np.flatnonzero(sizes[copies] > 1)
@@ -62,8 +62,8 @@ def _in_one_text(bag: Sparse, copies: Array) -> Array:
     cells = rows.indices[suspects] * np.int64(len(sizes)) + copies[repeated][owners(rows.indptr)[suspects]]
     cells, counts = np.unique(cells, return_counts=True)
     np.subtract.at(texts, cells // len(sizes), counts - 1)
-    lone: Array = texts <= 1
-    return lone
+    in_one_text: Array = texts <= 1
+    return in_one_text
 
 
 def _private_words(tokens: Tokens) -> Strings:

@@ -1,4 +1,4 @@
-"""Names that may be one name, typed in two ways."""
+"""Finds label names that are probably two spellings of one name, such as "sport" and "sports"."""
 
 import re
 from itertools import pairwise
@@ -21,7 +21,7 @@ def similar_pairs(names: list[str], counts: list[int]) -> list[tuple[int, int]]:
         if (other := first_with.setdefault(name, place)) != place:
             pairs.add((other, place))
         elif SHORTEST_MISTYPED <= len(name) <= LONGEST_MISTYPED and not re.search(r"\d", name):
-            # Two names are one slip apart when they agree after losing a letter.
+            # Two names differ by one typing mistake if they are equal after a letter is removed from one or both.
             for variant in {name, *(name[:start] + name[end:] for start, end in pairwise(range(len(name) + 1)))}:
                 if counts[other := first_near.setdefault(variant, place)] >= RARITY * counts[place] and other != place:
                     pairs.add((other, place))
@@ -29,6 +29,7 @@ def similar_pairs(names: list[str], counts: list[int]) -> list[tuple[int, int]]:
 
 
 def _outline(name: str) -> str:
+    """The name without the details in which spellings often differ, such as vowel length or a plural ending."""
     if not any(map(str.isalpha, name)):  # -1 and 1, or + and -
         return name
     name = name.strip(_EDGES)

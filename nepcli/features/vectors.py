@@ -24,8 +24,8 @@ from nepcli.text.tokens import Tokens
 @dataclass(frozen=True)
 class Vectors:
     corpus: Corpus
-    asked: FeatureSettings  # what the user set, for those who fit the features again
-    ready: Inputs | None = None  # from a file, or from another's featurizer
+    asked: FeatureSettings  # These are the settings that the user gave. They apply again if the features are refitted.
+    ready: Inputs | None = None  # These come from a file, or from a featurizer that was fitted on other rows.
 
     @cached_property
     def inputs(self) -> Inputs:
@@ -36,6 +36,7 @@ class Vectors:
 
     @classmethod
     def like(cls, featurizer: Featurizer, owner: str, reader: RecordReader) -> "Vectors":
+        """Vectorize the records with a featurizer that is fitted already, as `vectorize --like` does."""
         corpus = featurizer.builder(owner, labelled=True).read(reader)
         views = {name: featurizer.views[name] for name in BASIC_VIEWS}  # without what only a model needs
         featurizer = replace(featurizer, views=views | {"terms": replace(featurizer.terms, knowledge=None)})
@@ -50,7 +51,7 @@ class Vectors:
         clean: CleanSettings | None = None,
         tokenize: TokenizeSettings | None = None,
     ) -> "Vectors":
-        """From records, or from a vectors file, whose features are fitted again only if `settings` asks."""
+        """Read records or a vectors file. The features of a file are fitted again only if `settings` sets something."""
         if not reader.sources.first.is_archive:
             return cls(CorpusBuilder.fresh(settings.columns, clean, tokenize).read(reader), settings)
         refuse_for_vectors(clean, tokenize)
@@ -62,7 +63,7 @@ class Vectors:
         return cls.load(Archive(reader.sources.only(), "vectors"))
 
     def settings_under(self, settings: FeatureSettings) -> FeatureSettings:
-        """For fitting these vectors' features again, with `settings` over what was first asked."""
+        """The settings for fitting the features again: `settings`, and the original ones where it sets nothing."""
         return with_defaults(settings, **given(self.asked))
 
     def save(self, sink: Sink) -> None:
@@ -147,7 +148,7 @@ def load_matrix(arrays: Arrays, rows: int, width: int) -> Sparse:
 
 
 def load_featurizer(source: Source) -> Featurizer:
-    """From vectors or a model, without reading the rest."""
+    """Read the featurizer of a vectors file or a model, and nothing else."""
     archive = Archive(source, "vectors", "model")
     with archive.checking():
         return Featurizer.load(archive.description, archive.arrays)

@@ -115,7 +115,7 @@ class Vocabulary:
 
     @classmethod
     def gather(cls, tokens: Tokens, kinds: tuple[str, ...], window: int | None, least: int) -> "Vocabulary":
-        """All pieces, and the bigrams seen `least` times. There are too many rarer ones to keep."""
+        """Collect all pieces, and the bigrams that occur at least `least` times. Rarer ones are too many to keep."""
         groups = [group for kind in GROUPS if kind in kinds for group in GROUPS[kind]]
         words = tokens.words
         pieces = thread_map(lambda group: words if group == "word" else _cut_pieces(words, group)[1].unique(), groups)
@@ -167,8 +167,10 @@ class Vocabulary:
         return known
 
     def keep(self, wanted: Array) -> tuple["Vocabulary", Array]:
-        """The wanted terms, and where each one stood before. Each group is sorted, since words in the order in
-        which they were first seen would spell out the first texts."""
+        """A vocabulary of the wanted terms, and the old index of each one.
+
+        Each group is sorted, because words in the order in which they were first seen would reveal the first texts.
+        """
         pieces, places = {}, []
         for group, terms in self.pieces.items():
             kept = np.flatnonzero(wanted[self.span(group)])

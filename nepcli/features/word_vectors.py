@@ -25,8 +25,8 @@ _COORDINATE = re.compile(rb"[-+]?\d*\.\d{2,}(?:e[-+]?\d+)?", re.I)  # unlike the
 
 
 @dataclass(frozen=True)
-class Rows:
-    """Lines of a file, with their numbers still unparsed: most are never needed."""
+class VectorLines:
+    """Some lines of a file of word vectors. Their numbers are parsed on request, since most are never needed."""
 
     name: str
     width: int
@@ -50,7 +50,10 @@ class Rows:
 
 
 def _word_and_numbers(line: bytes, width: int, stray_number: re.Pattern[bytes]) -> tuple[bytes, bytes]:
-    """A word may hold spaces, or be one. If it would end in a stray number, the line is left for `parse` to refuse."""
+    """Split a line into its word and its numbers. The word may contain spaces, or be a space.
+
+    If the word would end in a number, the line probably has too many numbers. It is left for `parse` to refuse.
+    """
     word, *others = line.split(None, 1)
     rest = others[0].rstrip() if others else b""
     if rest and rest.count(b" ") + rest.count(b"\t") == width - 1:  # far quicker than splitting
@@ -63,7 +66,7 @@ def _word_and_numbers(line: bytes, width: int, stray_number: re.Pattern[bytes]) 
     return b" ".join(fields[:-width]), b" ".join(fields[-width:])
 
 
-def read_rows(source: Source) -> Iterator[Rows]:
+def read_vector_lines(source: Source) -> Iterator[VectorLines]:
     width, promised, count = 0, 0, 0
     words: list[str] = []
     numbers: list[bytes] = []
@@ -84,9 +87,9 @@ def read_rows(source: Source) -> Iterator[Rows]:
             words.append(word.decode(errors="replace"))  # word2vec itself cuts long words mid-character
             numbers.append(rest)
             if is_first:
-                Rows(source.name, width, words, numbers).parse([0])
+                VectorLines(source.name, width, words, numbers).parse([0])
         if len(words) >= WORDS_AT_ONCE:
-            yield Rows(source.name, width, words, numbers)
+            yield VectorLines(source.name, width, words, numbers)
             count, words, numbers = count + len(words), [], []
     if count + len(words) < max(promised, 1):
         found = (
@@ -95,18 +98,18 @@ def read_rows(source: Source) -> Iterator[Rows]:
         raise NepError(
             f"{source.name}: the file holds {found}. Copy it again, or remove that line if you cut it short."
         )
-    yield Rows(source.name, width, words, numbers)
+    yield VectorLines(source.name, width, words, numbers)
 
 
 def vectors_for(source: Source, table: Strings, recipe: Recipe) -> tuple[Array, Array]:
-    """Which words of the table the file has, and their vectors.
+    """The indices of the table's words that the file has, and their vectors.
 
-    The file's words go through the recipe, so that "Nepal" serves "nepal" and a word serves its
-    stem. Of several, the first wins, since these files put common words first.
+    The file's words go through the recipe, so that "Nepal" matches "nepal" and a word matches its stem. If several
+    words match, the first one is used, since these files put common words first.
     """
     is_found = np.zeros(len(table), bool)
     places, vectors = [], []
-    for rows in read_rows(source):
+    for rows in read_vector_lines(source):
         tokens = (
             Tokens.from_lists([[word] for word in rows.words]) if recipe.own_tokens else analyse([rows.words], recipe)
         )
@@ -136,7 +139,7 @@ def summarise(source: Source, near: str | None, count: int = 10) -> dict[str, ob
     """The file's size, and the words closest to one."""
     words: list[str] = []
     blocks = []
-    for rows in read_rows(source):
+    for rows in read_vector_lines(source):
         words += rows.words
         if near:
             vectors = rows.parse(range(len(rows.words)))

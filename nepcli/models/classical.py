@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import scipy.sparse as sp
 
-from nepcli.arrays import Array, halved
+from nepcli.arrays import Array, as_float16
 from nepcli.features.labels import check_size
 from nepcli.models import solver
 from nepcli.models.estimator import Fitted, Task
@@ -21,7 +21,7 @@ def fit(task: Task) -> Fitted:
     check_size(task.inputs.featurizer.width, task.targets.shape[1], "terms", "Lower --max-features.")
     if task.kind == "nb":
         weights, bias = _bayes(task, task.supervision.targets[task.rows] * task.supervision.weights[task.rows, None])
-        return Fitted(LinearModel(task.settings, halved(weights), bias.astype(np.float32)), [])
+        return Fitted(LinearModel(task.settings, as_float16(weights), bias.astype(np.float32)), [])
     cost = 0.5 if task.kind == "svm" or task.inputs.featurizer.columns else 20.0
     settings = with_defaults(task.settings, cost=cost, class_weight="soft")
     rows = np.random.default_rng(task.seed).permutation(task.rows)
@@ -37,12 +37,15 @@ def fit(task: Task) -> Fitted:
     costs = np.where(targets, task.class_weights(), 1) * settings.cost  # as in liblinear, "the rest" weighs 1
     costs *= task.supervision.hard_weights[rows, None]
     weights, bias = one_against_rest(task, matrix, targets, costs, problem)
-    return Fitted(LinearModel(settings, halved(weights * scale), bias * scale), [])
+    return Fitted(LinearModel(settings, as_float16(weights * scale), bias * scale), [])
 
 
 def _bayes(task: Task, targets: Array) -> tuple[Array, Array]:
-    """Multinomial naive Bayes on the terms, with labels weighed to one size, since otherwise large ones
-    win by their smoothing alone. Columns get Gaussians of one spread, which keeps the model linear."""
+    """Multinomial naive Bayes on the terms, and Gaussian naive Bayes on the columns.
+
+    The labels are weighted to an equal size, or smoothing alone would favour the large ones. The Gaussians of a column
+    share one variance, which keeps the model linear.
+    """
     labels, sizes = targets.argmax(1), targets.sum(0)
     bag, columns = task.inputs.bag[task.rows], task.inputs.columns[task.rows]
     weights, bias = np.zeros((task.inputs.matrix.shape[1], len(sizes)), np.float32), np.where(sizes, 0, NEVER)

@@ -18,7 +18,7 @@ CLASS_WEIGHT_POWERS = {"none": 0.0, "soft": 0.7, "balanced": 1.0}
 
 @dataclass(frozen=True)
 class Progress:
-    """Where a network's training stands."""
+    """How far the training of a network has come."""
 
     kind: str
     epoch: int
@@ -31,11 +31,12 @@ class Progress:
 
 @dataclass
 class Watch:
-    """The caller's hold on a long run."""
+    """Lets the caller follow the progress of a long training run, and stop it at a deadline or with Ctrl-C."""
 
     on_progress: Callable[[Progress], None] = lambda _: None
     deadline: float = float("inf")  # on the monotonic clock
-    survives_interrupt: bool = False  # Ctrl-C ends the learning but not the run
+    # If this is set, Ctrl-C stops the training early, and the model is still returned.
+    survives_interrupt: bool = False
     interrupted: bool = False
 
     @property
@@ -45,12 +46,14 @@ class Watch:
 
 @dataclass(frozen=True)
 class Task:
+    """Everything that is needed to fit one model."""
+
     kind: str
     settings: TrainSettings
     inputs: Inputs
     supervision: Supervision
-    rows: Array  # those to learn from
-    validation: Array  # those that may guide stopping, and nothing else
+    rows: Array  # These are the indices of the rows to learn from.
+    validation: Array  # These rows may be used for early stopping, and for nothing else.
     watch: Watch
     chooses_epoch: bool = True  # otherwise the validation rows are only reported
 
@@ -75,14 +78,14 @@ class Task:
 
 
 class Estimator(Protocol):
-    """A fitted model. It knows no label names, and no rule for making probabilities."""
+    """A fitted model. It gives raw scores. Label names and probabilities are the job of `Classifier`."""
 
     @property
     def settings(self) -> TrainSettings:
-        """Those in effect, defaults included."""
+        """The settings in effect, with the defaults filled in."""
 
     def scores(self, inputs: Inputs) -> Array:
-        """Rows by labels, roughly on the scale of logits."""
+        """A score for each row and label, roughly on the scale of logits."""
 
     def arrays(self) -> dict[str, Array]: ...
 

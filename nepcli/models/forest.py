@@ -16,14 +16,14 @@ from nepcli.options import with_defaults
 from nepcli.streams.archives import Arrays, expect
 
 LEAF = -1
-MOST_TERMS = 2_000
-MOST_ROWS = 10_000  # drawn for one tree; time and size would otherwise outgrow the corpus
+MAX_TERMS = 2_000
+MAX_ROWS = 10_000  # drawn for one tree; time and size would otherwise outgrow the corpus
 BLOCK_CELLS = 1 << 21
 
 
 @dataclass(frozen=True)
 class Forest:
-    """All the trees' nodes in one list. A node's children come after it, so every walk ends."""
+    """The nodes of all trees in one list. A node's children come after it, so no path can loop."""
 
     settings: TrainSettings
     used: Array  # the columns of the matrix that trees may test
@@ -71,18 +71,19 @@ def fit(task: Task) -> Fitted:
     from sklearn.ensemble import RandomForestClassifier
 
     sizes = task.targets[task.rows].sum(0)
-    # Small leaves already give a smaller label its say, unless the labels are quite uneven.
+    # With small leaves, a forest already treats rare labels fairly, unless the labels are very imbalanced.
     settings = with_defaults(task.settings, trees=200, class_weight="soft" if sizes.max() > 3 * sizes.min() else "none")
     matrix, targets = task.inputs.matrix[task.rows], task.targets[task.rows]
     labels, row_weights = targets.argmax(1), task.class_weights(settings.class_weight or "")[targets.argmax(1)]
     row_weights *= task.supervision.hard_weights[task.rows]
     terms = task.inputs.bag.shape[1]
-    used = np.concatenate([_telling_terms(task.inputs.bag[task.rows], targets), np.arange(terms, matrix.shape[1])])
-    # Among telling terms, trying four a split is more accurate than the usual root of their number, and four
-    # times as quick. But a column would then seldom be met, and a table has so few that half must be tried.
+    used = np.concatenate([_informative_terms(task.inputs.bag[task.rows], targets), np.arange(terms, matrix.shape[1])])
+    # Among informative terms, trying four at each split is more accurate than the usual square root of their number,
+    # and four times as quick. But a column would then seldom be tried. A table without text has so few features that
+    # half of them must be tried.
     tried = 0.5 if not terms else "sqrt" if task.inputs.columns.size else min(4, len(used))
     shape = {"min_samples_leaf": 2 if terms else 3, "max_features": tried}
-    drawn = min(len(labels), MOST_ROWS)
+    drawn = min(len(labels), MAX_ROWS)
     model = RandomForestClassifier(
         settings.trees, **shape, max_samples=drawn, n_jobs=parallel.jobs(), random_state=task.seed
     )
@@ -111,17 +112,19 @@ def fit(task: Task) -> Fitted:
     return Fitted(forest, [])
 
 
-def _telling_terms(bag: Sparse, targets: Array) -> Array:
-    """Each label's most typical terms. A split tries only a few terms, and among all of them
-    would seldom meet one that matters."""
-    if bag.shape[1] <= MOST_TERMS:
+def _informative_terms(bag: Sparse, targets: Array) -> Array:
+    """Feature selection: the most typical terms of each label.
+
+    A split tries only a few random terms. Among all terms, it would seldom find a useful one.
+    """
+    if bag.shape[1] <= MAX_TERMS:
         return np.arange(bag.shape[1])
     sizes = targets.sum(0)
     totals = bag.T @ targets.astype(np.float32)
     expected = totals.sum(1, keepdims=True) * (sizes / sizes.sum()).astype(np.float32)
-    surprise = totals * np.log((totals + 0.05) / (expected + 0.05))
-    each = max(1, MOST_TERMS // len(sizes))
-    return np.unique(np.argpartition(-surprise, each, axis=0)[:each])
+    excess = totals * np.log((totals + 0.05) / (expected + 0.05))
+    each = max(1, MAX_TERMS // len(sizes))
+    return np.unique(np.argpartition(-excess, each, axis=0)[:each])
 
 
 def load(kind: str, settings: TrainSettings, arrays: Arrays, featurizer: Featurizer, labels: int) -> Forest:

@@ -12,8 +12,8 @@ from nepcli.arrays import (
     Array,
     Sparse,
     Strings,
+    as_float16,
     blocks,
-    halved,
     offsets_of,
     run_sums,
     scale_to_unit_rows,
@@ -25,7 +25,7 @@ from nepcli.features.featurizer import Featurizer, Inputs
 from nepcli.features.labels import Label
 from nepcli.features.vectors import load_matrix
 from nepcli.models.estimator import Fitted, Task
-from nepcli.models.linear import COLUMN_SCALE, term_emphasis
+from nepcli.models.linear import COLUMN_SCALE, term_importance
 from nepcli.models.settings import TrainSettings
 from nepcli.options import with_defaults
 from nepcli.parallel import thread_map
@@ -33,15 +33,17 @@ from nepcli.streams.archives import Arrays, compact, expect, string_arrays
 
 BLOCK_CELLS = 1 << 22  # similarities that a thread holds at once
 COMMON_SHARE = 0.1  # terms in more documents than this go through a dense product
-MOST_COMMON_CELLS = 1 << 25
+MAX_COMMON_CELLS = 1 << 25
 PLACES = 5  # to which similarities are rounded
-EMPHASIS_POWER = 0.4
-SIZE_POWER = 0.35  # a large label has more neighbours to offer, but is also likelier
+IMPORTANCE_POWER = 0.4
+# A large label's votes are reduced, since it has more rows, but not fully, since it is also more likely.
+SIZE_POWER = 0.35
 
 
-def _directions(inputs: Inputs, emphasis: Array) -> Sparse:
+def _unit_vectors(inputs: Inputs, importance: Array) -> Sparse:
+    """The rows as vectors of length 1, so that a dot product is a cosine similarity."""
     matrix = inputs.bag.copy()
-    scale_to_unit_rows(matrix, emphasis)
+    scale_to_unit_rows(matrix, importance)
     if inputs.columns.shape[1]:
         matrix = sp.hstack([matrix, sp.csr_array(inputs.columns * COLUMN_SCALE)], format="csr")
         scale_to_unit_rows(matrix)
@@ -51,7 +53,7 @@ def _directions(inputs: Inputs, emphasis: Array) -> Sparse:
 @dataclass(frozen=True)
 class Neighbors:
     settings: TrainSettings
-    emphasis: Array
+    importance: Array
     documents: Sparse  # the training rows, of length one
     labels: Array
     ids: Strings
@@ -60,18 +62,20 @@ class Neighbors:
 
     @cached_property
     def _index(self) -> tuple[Array, Array, Array, Sparse]:
-        """Terms by documents, in two parts. The few common terms are most of a sparse product's
-        work, and a dense one does it many times faster."""
+        """The inverted index, in two parts: a dense matrix for the common terms, and a sparse one for the rare terms.
+
+        The few common terms would be most of the work of a sparse product, and a dense product is many times faster.
+        """
         by_term = self.documents.T.tocsr()
         counts = np.diff(by_term.indptr)
-        commonest = np.argsort(-counts, kind="stable")[: MOST_COMMON_CELLS // len(self.labels)]
+        commonest = np.argsort(-counts, kind="stable")[: MAX_COMMON_CELLS // len(self.labels)]
         common = commonest[counts[commonest] > COMMON_SHARE * len(self.labels)]
         rare = np.setdiff1d(np.arange(len(counts)), common)
         return common, by_term[common].toarray(), rare, by_term[rare]
 
     def nearest(self, inputs: Inputs) -> Iterator[tuple[Array, Array]]:
-        """In blocks of rows: the neighbours' numbers and similarities, nearest first."""
-        queries = _directions(inputs, self.emphasis)
+        """For each block of rows, yield the indices and similarities of their neighbours, nearest first."""
+        queries = _unit_vectors(inputs, self.importance)
         common, dense, rare, sparse = self._index
         count = min(self.settings.neighbors or 1, len(self.labels))
         step = max(1, BLOCK_CELLS // len(self.labels))
@@ -108,7 +112,7 @@ class Neighbors:
         chosen = sp.csr_array(
             (np.ones(len(rows), np.float32), (rows, found[rows, places])), (len(found), len(self.labels))
         )
-        queries = _directions(inputs, self.emphasis)
+        queries = _unit_vectors(inputs, self.importance)
         parts = (
             queries[start : start + 64].multiply(chosen[start : start + 64] @ self.documents)
             for start in range(0, len(found), 64)
@@ -132,7 +136,7 @@ class Neighbors:
 
     def arrays(self) -> dict[str, Array]:
         return {
-            "emphasis": self.emphasis.astype(np.float16),
+            "emphasis": self.importance.astype(np.float16),
             "data": self.documents.data.astype(np.float16),
             "indices": compact(self.documents.indices),
             "indptr": self.documents.indptr,
@@ -154,8 +158,11 @@ def _add_product(totals: Array, left: Sparse, right: Sparse) -> None:
 
 
 def _highest(values: Array, count: int) -> Array:
-    """The places of the highest values, best first. They are rounded, and ranked by place on a tie, so that
-    neither the batch nor the processor picks them."""
+    """The indices of the highest values, best first.
+
+    The values are rounded, and a tie goes to the lower index, so the result is the same in any batch and on any
+    processor.
+    """
     # The best of a sample bounds the best of all from below, and leaves few candidates to sort.
     sample = values[:: max(1, int((len(values) / count) ** 0.5))]
     candidates = np.flatnonzero(values >= np.partition(sample, -count)[-count] - 2 * 10**-PLACES)
@@ -167,16 +174,16 @@ def fit(task: Task) -> Fitted:
     typical_label = len(task.rows) / targets.shape[1]
     settings = with_defaults(task.settings, neighbors=int(np.clip(2 * typical_label**0.5, 3, 30)), vote="weighted")
     # A majority vote is the textbook model, on the vectors just as the user weighed them.
-    emphasis = term_emphasis(inputs.bag, targets, EMPHASIS_POWER * (settings.vote == "weighted"))
-    documents = _directions(inputs, emphasis)
-    documents.data = halved(documents.data)
+    importance = term_importance(inputs.bag, targets, IMPORTANCE_POWER * (settings.vote == "weighted"))
+    documents = _unit_vectors(inputs, importance)
+    documents.data = as_float16(documents.data)
     # A neighbour without an id is named by its place in the training data, from 1.
     ids = [
         known or str(row + 1)
         for known, row in zip(to_list(task.inputs.corpus.ids.take(task.rows)), task.rows.tolist(), strict=True)
     ]
     labels, weights = targets.argmax(1).astype(np.int32), task.supervision.hard_weights[task.rows]
-    return Fitted(Neighbors(settings, emphasis, documents, labels, strings(ids), targets.shape[1], weights), [])
+    return Fitted(Neighbors(settings, importance, documents, labels, strings(ids), targets.shape[1], weights), [])
 
 
 def load(kind: str, settings: TrainSettings, arrays: Arrays, featurizer: Featurizer, labels: int) -> Neighbors:
@@ -186,5 +193,5 @@ def load(kind: str, settings: TrainSettings, arrays: Arrays, featurizer: Featuri
     ids = arrays.strings("ids", len(known))
     weights = arrays.floats("weights", len(known)) if "weights" in arrays else np.ones(len(known), np.float32)
     expect(weights.min() >= 0, "a neighbour's weight is negative")
-    emphasis = arrays.floats("emphasis", len(featurizer.vocabulary))
-    return Neighbors(settings, emphasis, documents, known, ids, labels, weights)
+    importance = arrays.floats("emphasis", len(featurizer.vocabulary))
+    return Neighbors(settings, importance, documents, known, ids, labels, weights)

@@ -1,12 +1,14 @@
-"""The default model: a linear SVM on terms weighed by how well they tell labels apart, leaning on
-naive Bayes when the documents are short. Other linear kinds share its estimator."""
+"""The default model: a linear SVM on terms that are weighted by how well they tell the labels apart.
+
+For short documents, the weights of naive Bayes are added to it. `svm`, `logreg` and `nb` use `LinearModel` too.
+"""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.sparse as sp
 
-from nepcli.arrays import Array, Sparse, blocks, halved, offsets_of, owners, scale_to_unit_rows
+from nepcli.arrays import Array, Sparse, as_float16, blocks, offsets_of, owners, scale_to_unit_rows
 from nepcli.features.featurizer import Featurizer, Inputs
 from nepcli.features.labels import check_size
 from nepcli.features.views.terms import SHORT_DOCUMENT
@@ -16,7 +18,7 @@ from nepcli.models.settings import TrainSettings
 from nepcli.options import with_defaults
 from nepcli.streams.archives import Arrays
 
-COLUMN_SCALE = 0.5  # a standardised column beside a text of length one
+COLUMN_SCALE = 0.5  # This is the weight of a standardised column, where the text's vector has length 1.
 LOGITS_PER_MARGIN = 4.0
 
 
@@ -25,15 +27,16 @@ class LinearModel:
     settings: TrainSettings
     weights: Array  # terms and columns, by labels
     bias: Array
-    emphasis: Array | None = None  # a weight for each term, applied before rows are scaled to length one
+    # Each term is multiplied by this before the rows are normalised. Files call it "emphasis".
+    importance: Array | None = None
 
     def prepare(self, inputs: Inputs) -> Sparse:
         """The matrix that the weights multiply."""
-        if self.emphasis is None:
+        if self.importance is None:
             return inputs.matrix
         bag = inputs.bag
-        return emphasise(
-            sp.csr_array((bag.data.copy(), bag.indices, bag.indptr), bag.shape), self.emphasis, inputs.columns
+        return weigh_terms(
+            sp.csr_array((bag.data.copy(), bag.indices, bag.indptr), bag.shape), self.importance, inputs.columns
         )
 
     def scores(self, inputs: Inputs) -> Array:
@@ -41,7 +44,10 @@ class LinearModel:
         return scores
 
     def term_parts(self, inputs: Inputs, labels: Array, relative: bool) -> Sparse:
-        """Each term's exact part of one label's score a row, or of its lead over the mean of all labels."""
+        """How much each term adds to the score of one label, which `labels` gives for each row.
+
+        With `relative`, the mean over all labels is subtracted.
+        """
         matrix = self.prepare(inputs)
         weights = self.weights[matrix.indices, labels[owners(matrix.indptr)]]
         if relative:
@@ -50,13 +56,13 @@ class LinearModel:
 
     def arrays(self) -> dict[str, Array]:
         arrays = {"weights": self.weights.astype(np.float16), "bias": self.bias}
-        return arrays if self.emphasis is None else arrays | {"emphasis": self.emphasis.astype(np.float16)}
+        return arrays if self.importance is None else arrays | {"emphasis": self.importance.astype(np.float16)}
 
 
 def load(kind: str, settings: TrainSettings, arrays: Arrays, featurizer: Featurizer, labels: int) -> LinearModel:
-    emphasis = arrays.floats("emphasis", len(featurizer.vocabulary)) if "emphasis" in arrays else None
+    importance = arrays.floats("emphasis", len(featurizer.vocabulary)) if "emphasis" in arrays else None
     weights = arrays.floats("weights", featurizer.width, labels)
-    return LinearModel(settings, weights, arrays.floats("bias", labels), emphasis)
+    return LinearModel(settings, weights, arrays.floats("bias", labels), importance)
 
 
 def fit(task: Task) -> Fitted:
@@ -67,50 +73,52 @@ def fit(task: Task) -> Fitted:
     check_size(task.inputs.featurizer.width, labels, "terms", "Lower --max-features.")
     rows = np.random.default_rng(task.seed).permutation(task.rows)
     bag, columns, targets = task.inputs.bag[rows], task.inputs.columns[rows], task.targets[rows]
-    emphasis = term_emphasis(bag, targets)
+    importance = term_importance(bag, targets)
     if has_articles and task.inputs.featurizer.settings.weighting == "tfidf":
-        # An article has hundreds of rare terms, and at their full IDF they drown its telling common ones.
-        emphasis = halved(emphasis * task.inputs.featurizer.terms.idf**-0.35)
-    matrix = emphasise(bag, emphasis, columns)
+        # An article has hundreds of rare terms. At their full IDF, they outweigh its informative common terms.
+        importance = as_float16(importance * task.inputs.featurizer.terms.idf**-0.35)
+    matrix = weigh_terms(bag, importance, columns)
 
-    # Scores start from "no" as far as most labels are, which serves text nearly as well as an intercept, in
-    # fewer epochs. Solving more closely does not classify better.
+    # Every score starts at the mean target, which is negative since most labels do not apply. For text, this works
+    # nearly as well as fitting an intercept, and needs fewer epochs. A lower tolerance does not improve accuracy.
     problem = solver.Problem(solver.squared_hinge, float(2 * targets.mean() - 1), intercept=0, tolerance=0.06)
     by_label = task.class_weights()
     costs = np.where(targets, by_label, 1) if task.multilabel else by_label[targets.argmax(1), None]
     row_weights = task.supervision.hard_weights[rows, None]
     weights, bias = one_against_rest(task, matrix, targets, costs * settings.cost * row_weights, problem)
     if not columns.size and not task.multilabel:
-        _lean_on_bayes(weights, matrix, task.supervision.targets[rows] * row_weights, mean_length)
+        _add_naive_bayes(weights, matrix, task.supervision.targets[rows] * row_weights, mean_length)
     weights *= LOGITS_PER_MARGIN
-    return Fitted(LinearModel(settings, halved(weights), bias * LOGITS_PER_MARGIN, emphasis), [])
+    return Fitted(LinearModel(settings, as_float16(weights), bias * LOGITS_PER_MARGIN, importance), [])
 
 
 def one_against_rest(
     task: Task, matrix: Sparse, targets: Array, costs: Array, problem: solver.Problem
 ) -> tuple[Array, Array]:
-    """Weights and biases, from shuffled rows."""
+    """Fit one binary classifier for each label, and return the weights and biases. The rows must be shuffled."""
     if task.inputs.columns.size:  # dense inputs need a free intercept, and a closer solution
         problem = replace(problem, intercept=1, tolerance=0.005)
     return solver.solve(matrix, targets, costs, problem, task.seed, lambda: task.watch.expired)
 
 
 def _default_cost(task: Task, has_articles: bool) -> float:
-    # People tag unevenly, so multi-label rows are noisier, and are fitted less closely. Among many
-    # single labels, each has few rows to speak for it.
+    # Multi-label data is noisier, since people tag unevenly, so it gets more regularisation. Single-label data with
+    # many labels has few rows for each label, so it gets less.
     cost = 0.2 if task.multilabel else 0.8 * max(1, task.targets.shape[1] / 20) ** 0.5
     return round(float(cost) * (1.5 if has_articles else 1), 2)
 
 
-def emphasise(bag: Sparse, emphasis: Array, columns: Array) -> Sparse:
-    """Weigh and rescale `bag` in place, and put the columns beside it."""
-    scale_to_unit_rows(bag, emphasis)
+def weigh_terms(bag: Sparse, importance: Array, columns: Array) -> Sparse:
+    """Weight the terms and normalise the rows, which changes `bag`. Then append the columns."""
+    scale_to_unit_rows(bag, importance)
     return sp.hstack([bag, sp.csr_array(columns * COLUMN_SCALE)], format="csr") if columns.shape[1] else bag
 
 
-def term_emphasis(bag: Sparse, targets: Array, power: float = 0.2) -> Array:
-    """More for a term that keeps to a few labels than for one spread over all, and none for one
-    that these rows lack, so that held-out rows are scored just as new documents will be."""
+def term_importance(bag: Sparse, targets: Array, power: float = 0.2) -> Array:
+    """A weight for each term, which is higher when its distribution over the labels has a lower entropy.
+
+    A term that these rows lack gets 0, so that held-out rows are scored just as new documents will be.
+    """
     labels = targets.shape[1]
     shares = np.zeros((labels, bag.shape[1]), np.float32)
     for counts, has_label in zip(shares, targets.T, strict=True):  # a label at a time, so that its counts stay cached
@@ -123,12 +131,15 @@ def term_emphasis(bag: Sparse, targets: Array, power: float = 0.2) -> Array:
     shares += 0.5
     shares /= shares.sum(0)
     information = np.log(labels) + sum(share * np.log(share) for share in shares)
-    return halved(seen * (information.clip(0) + 0.02) ** power)
+    return as_float16(seen * (information.clip(0) + 0.02) ** power)
 
 
-def _lean_on_bayes(weights: Array, matrix: Sparse, targets: Array, mean_length: float) -> None:
-    """Add naive Bayes's log-ratios to the weights. In a headline each word is fresh evidence, as
-    Bayes assumes; in an article words repeat one another, and the SVM does better alone."""
+def _add_naive_bayes(weights: Array, matrix: Sparse, targets: Array, mean_length: float) -> None:
+    """Add the log-ratios of naive Bayes to the SVM's weights, in place. Shorter documents get more of them.
+
+    The words of a headline are nearly independent, as naive Bayes assumes. In an article they are not, and the SVM does
+    better alone.
+    """
     share = min(0.8, 16 / max(mean_length, 1))
     if share < 0.1:
         return

@@ -1,4 +1,4 @@
-"""Every kind of model: where it lives and which settings it takes. Importing this costs nothing."""
+"""Every kind of model, with its module and its settings. This imports no model, so it loads quickly."""
 
 import importlib
 import math
@@ -15,15 +15,18 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Kind:
+    """What the rest of nep needs to know about one choice of --model."""
+
     module: str
     takes: tuple[str, ...]  # the settings that it uses
     reads: tuple[str, ...] = ("terms", "columns")  # the views that it reads
     multilabel: bool = True
-    refits: bool = True  # cheap enough to be fitted again on every labelled row
-    folds: bool = True  # and, on a small corpus, once a fold as well
-    threads: bool = False  # those fits may run side by side without changing their results
-    holds_corpus: bool = False  # its file gives the training texts away
-    most_held: float = math.inf  # validation rows by default, where each costs a pass over the corpus
+    refits: bool = True  # It is quick enough to be fitted again on all labelled rows.
+    folds: bool = True  # On a small corpus, it is also quick enough to be fitted once for each fold.
+    threads: bool = False  # Those fits may run on several threads without changing their results.
+    holds_corpus: bool = False  # Its file reveals the training texts.
+    # This limits the default number of validation rows, for a model that is slow to predict.
+    max_held_out: float = math.inf
 
     @property
     def family(self) -> "Family":
@@ -49,7 +52,7 @@ KINDS = {
     "logreg": Kind("classical", ("cost", "class_weight"), threads=True),
     "nb": Kind("classical", ("class_weight",), multilabel=False, threads=True),
     "forest": Kind("forest", ("trees", "class_weight"), multilabel=False, folds=False),
-    "knn": Kind("knn", ("neighbors", "vote", "class_weight"), multilabel=False, holds_corpus=True, most_held=5_000),
+    "knn": Kind("knn", ("neighbors", "vote", "class_weight"), multilabel=False, holds_corpus=True, max_held_out=5_000),
     "mlp": _network(),
     "rnn": _network(*_RECURRENT),
     "lstm": _network(*_RECURRENT),

@@ -16,9 +16,9 @@ from scipy.sparse._sparsetools import csc_matvecs, csr_matvecs
 
 from nepcli.arrays import Array, Sparse
 
-MOST_EPOCHS = 200
+MAX_EPOCHS = 200
 
-# From some rows' duals, margins, costs and curvatures, the duals' next values.
+# A loss takes the dual variables, margins, costs and curvatures of some rows, and returns their new dual variables.
 Loss: TypeAlias = Callable[[Array, Array, Array, Array], Array]
 
 
@@ -28,8 +28,10 @@ def squared_hinge(duals: Array, margins: Array, costs: Array, curvature: Array) 
 
 
 def logistic(duals: Array, margins: Array, costs: Array, curvature: Array) -> Array:
-    """A dual ends as the cost times the chance of a miss. It moves towards that as far as the sigmoid's
-    steepest slope on the way allows."""
+    """At the optimum, a dual variable is the cost times the probability of the wrong answer.
+
+    Each step moves towards that value. Its size is limited by the steepest slope of the sigmoid on the way.
+    """
     now, wanted = duals / costs, 0.5 - 0.5 * np.tanh(margins / 2)
     steepest = np.minimum(np.maximum(np.minimum(now, wanted), 0.5), np.maximum(now, wanted))
     moved: Array = duals + (wanted - now) / (1 / costs + curvature * steepest * (1 - steepest))
@@ -40,7 +42,7 @@ def logistic(duals: Array, margins: Array, costs: Array, curvature: Array) -> Ar
 class Problem:
     loss: Loss
     offset: float  # where the biases start
-    intercept: float  # a bias moves as the weight of a constant input of this size would
+    intercept: float  # This is the value of the constant feature, like liblinear's intercept_scaling.
     tolerance: float  # the share of the first epoch's gradient at which to stop
 
 
@@ -52,9 +54,9 @@ def solve(
     seed: int,
     give_up: Callable[[], bool] = lambda: False,
 ) -> tuple[Array, Array]:
-    """Weights, terms by labels, and biases.
+    """Return the weights, as a matrix of terms by labels, and the biases.
 
-    The rows must come shuffled. `costs` is the C of each row, or of each row and label.
+    The rows must be shuffled. `costs` is the parameter C of each row, or of each row and label.
     """
     (count, width), labels = matrix.shape, targets.shape[1]
     indices, data = matrix.indices, matrix.data
@@ -68,7 +70,7 @@ def solve(
 
     rng = np.random.default_rng(seed)
     first_gradient = 0.0
-    for _ in range(MOST_EPOCHS):
+    for _ in range(MAX_EPOCHS):
         before = duals.copy()
         for number in rng.permutation(len(blocks)).tolist():
             rows, pointers = blocks[number]
@@ -89,10 +91,10 @@ def solve(
 
 
 def _curvature(matrix: Sparse, blocks: list[tuple[slice, Array]], shared: float) -> Array:
-    """How hard each row may be pushed while the rest of its block moves too.
+    """An upper bound on each row's curvature, which limits its step when a whole block is updated at once.
 
-    A row's summed overlap with its block bounds the curvature (Gershgorin), and any step under
-    twice the inverse of that bound converges, however alike the rows are. `shared` is the intercept's part.
+    The sum of a row's dot products with its block bounds the curvature, by Gershgorin's theorem. Any step under twice
+    the inverse of that bound converges, however similar the rows are. `shared` is the intercept's part.
     """
     count, width = matrix.shape
     sizes = np.abs(matrix.data) if matrix.data.min(initial=0) < 0 else matrix.data

@@ -1,4 +1,4 @@
-"""What a model is told about each row."""
+"""The targets and sample weights that a model learns from."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,7 +11,10 @@ from nepcli.features.labels import Labels
 
 @dataclass(frozen=True)
 class Supervision:
-    """A row's label may be a person's, or a guess. Only people's labels validate, calibrate and rank a model."""
+    """A row's label comes from a person, or it is a pseudo-label that a model has guessed.
+
+    Only the labels from people are used to validate, calibrate and rank a model.
+    """
 
     targets: Array  # rows by labels: true where a row has the label, or for a guess, its probability
     weights: Array  # how much each row counts; a row of weight 0 is not learnt from

@@ -1,4 +1,4 @@
-"""From estimators' raw scores to honest probabilities, learnt on validation rows."""
+"""Turns the raw scores of models into calibrated probabilities. It is fitted on validation rows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,10 +10,10 @@ from nepcli.streams.archives import Arrays, expect
 
 TINY = 1e-12
 PIECES = 3
-COUNT_SLACK = 1.5  # standard errors of a label's count
-CLEAR_GAIN = 2  # in log-likelihood; one more parameter gains this by chance once in 20 times
-LINE_PULL = np.array([4.0, 1.0])  # of a label's slope and offset towards the shared line
-MOST_CELLS = 1_500_000  # a few parameters need no more rows than this many scores
+COUNT_SLACK = 1.5  # A label's expected count may differ from its true count by this many standard errors.
+CLEAR_GAIN = 2  # An extra parameter must gain this much log-likelihood. Chance does that once in 20 times.
+LINE_PENALTY = np.array([4.0, 1.0])  # These L2 penalties keep a label's slope and offset near the shared ones.
+MAX_CELLS = 1_500_000  # The rows are sampled down to about this many scores, which is enough for so few parameters.
 
 
 def softmax(logits: Array) -> Array:
@@ -29,18 +29,19 @@ def sigmoid(logits: Array) -> Array:
 
 @dataclass(frozen=True)
 class Calibration:
-    """Each member's scores are bent into logits and made probabilities, and those are blended.
+    """Maps each member's scores to logits and then to probabilities, and takes a weighted mean of the members.
 
-    With one label a row, the bend is a rising line in three pieces, the same for all labels: an SVM
-    crowds its losers together and spreads its winners, which no single temperature can undo. With
-    several labels a row, each label has a straight line of its own.
+    For single-label data, the map is an increasing function made of three straight pieces, and all labels share it. An
+    SVM's low scores lie close together and its high scores far apart, which temperature scaling alone cannot correct.
+    For multi-label data, each label has its own straight line, as in Platt scaling.
     """
 
     multilabel: bool
     lines: Array  # for each member: slopes and offsets by label, or the pieces' slopes and starts
-    shares: Array  # members
-    sharpness: float = 1.0  # a blend is less sure than it should be; this power mends that
-    by_label: Array | None = None  # a last power and offset for each label, which undo a bias against rare ones
+    shares: Array  # These are the weights of the members, which add up to 1.
+    # A mean of several members is underconfident, and this corrects it. Files call it "sharpness".
+    inverse_temperature: float = 1.0
+    by_label: Array | None = None  # A final power and offset for each label remove the bias against rare labels.
 
     @classmethod
     def fit(cls, scores: Sequence[Array], targets: Array, multilabel: bool, keeps_order: bool = False) -> "Calibration":
@@ -50,20 +51,26 @@ class Calibration:
         if not len(targets):
             ones = np.ones((members, targets.shape[1] if multilabel else PIECES))
             return cls(multilabel, np.stack([ones, 0 * ones], 1), shares)
-        rows = slice(None, None, -(-targets.size // MOST_CELLS))
+        rows = slice(None, None, -(-targets.size // MAX_CELLS))
         sample, truth = [member[rows].astype(np.float64) for member in scores], targets[rows]
-        lines = [_platt(member, targets) for member in scores] if multilabel else [_bend(s, truth) for s in sample]
+        lines = (
+            [_fit_platt(member, targets) for member in scores]
+            if multilabel
+            else [_fit_piecewise_line(s, truth) for s in sample]
+        )
         fitted = cls(multilabel, np.array(lines), shares)
         if members > 1:
-            each = fitted._each(sample)
-            shares = _shares(np.where(truth, each, 1 - each).reshape(members, -1) if multilabel else each[:, truth])
+            each = fitted._member_probabilities(sample)
+            shares = _fit_shares(np.where(truth, each, 1 - each).reshape(members, -1) if multilabel else each[:, truth])
             blend = np.tensordot(shares, each, 1)
             fitted = replace(
-                fitted, shares=shares, sharpness=1 if multilabel else _sharpness(np.log(blend + TINY), truth)
+                fitted,
+                shares=shares,
+                inverse_temperature=1 if multilabel else _fit_inverse_temperature(np.log(blend + TINY), truth),
             )
         if multilabel or keeps_order:
             return fitted
-        return replace(fitted, by_label=_by_label(fitted.probabilities(sample), truth))
+        return replace(fitted, by_label=_fit_by_label(fitted.probabilities(sample), truth))
 
     def logits(self, scores: Sequence[Array]) -> Array:
         return np.stack(
@@ -73,22 +80,22 @@ class Calibration:
             ]
         )
 
-    def _each(self, scores: Sequence[Array]) -> Array:
+    def _member_probabilities(self, scores: Sequence[Array]) -> Array:
         return (sigmoid if self.multilabel else softmax)(self.logits(scores))
 
     def probabilities(self, scores: Sequence[Array]) -> Array:
-        blend: Array = np.einsum("m,mnk->nk", self.shares, self._each(scores))
-        if self.sharpness != 1:
-            blend = softmax(np.log(blend + TINY) * self.sharpness)
+        blend: Array = np.einsum("m,mnk->nk", self.shares, self._member_probabilities(scores))
+        if self.inverse_temperature != 1:
+            blend = softmax(np.log(blend + TINY) * self.inverse_temperature)
         return blend if self.by_label is None else softmax(np.log(blend + TINY) * self.by_label[0] + self.by_label[1])
 
-    def familiarity(self, scores: Sequence[Array]) -> Array:
+    def best_logits(self, scores: Sequence[Array]) -> Array:
         """The best label's logit. Unlike a probability, it is low when no label fits at all."""
         best: Array = np.einsum("m,mn->n", self.shares, self.logits(scores).max(2))
         return best
 
     def arrays(self) -> dict[str, Array]:
-        arrays = {"lines": self.lines, "shares": self.shares, "sharpness": np.array(self.sharpness, float)}
+        arrays = {"lines": self.lines, "shares": self.shares, "sharpness": np.array(self.inverse_temperature, float)}
         return arrays if self.by_label is None else arrays | {"by_label": self.by_label}
 
     @classmethod
@@ -106,26 +113,29 @@ def _pieces(scores: Array, starts: Array) -> Array:
     return np.stack([np.minimum(scores, low), scores.clip(low, high), np.maximum(scores, high)], dtype=np.float64)
 
 
-def _softened(targets: Array) -> Array:
-    """Softened by half a row's worth, or a few easy rows would be met with certainty."""
-    doubt = 0.5 / (len(targets) + 1)
-    softened: Array = targets * (1 - doubt) + doubt / targets.shape[1]
+def _smoothed(targets: Array) -> Array:
+    """Label smoothing, by as much as half a row. Without it, a few easy rows would give probabilities of 1."""
+    smoothing = 0.5 / (len(targets) + 1)
+    softened: Array = targets * (1 - smoothing) + smoothing / targets.shape[1]
     return softened
 
 
-def _bend(scores: Array, targets: Array) -> tuple[Array, Array]:
-    """The pieces meet at a typical runner-up's score and a typical winner's. Their slopes come from
-    damped Newton steps on the log-loss, drawn towards one common slope when rows are few."""
+def _fit_piecewise_line(scores: Array, targets: Array) -> tuple[Array, Array]:
+    """Fit the map from scores to logits, and return the slope and the start of each of its three pieces.
+
+    The pieces meet at the median second-best score and at the median best score. Damped Newton steps on the log-loss
+    find the slopes. A penalty keeps them near one common slope when there are few rows.
+    """
     starts = np.array([0, *np.median(np.sort(scores, 1)[:, -2:], 0)])
-    pieces, wanted = _pieces(scores, starts), _softened(targets)
-    common = _sharpness(scores, targets)
-    slopes, pull = np.full(PIECES, common), 8 / common**2
+    pieces, wanted = _pieces(scores, starts), _smoothed(targets)
+    common = _fit_inverse_temperature(scores, targets)
+    slopes, penalty = np.full(PIECES, common), 8 / common**2
     for _ in range(12):
         probabilities = softmax(np.einsum("p,pnk->nk", slopes, pieces))
         weighted = pieces * probabilities
         means = np.einsum("pnk->pn", weighted)
-        gradient = means.sum(1) - np.einsum("pnk,nk->p", pieces, wanted) + pull * (slopes - common)
-        curvature = np.einsum("pnk,qnk->pq", weighted, pieces) - means @ means.T + pull * np.eye(PIECES)
+        gradient = means.sum(1) - np.einsum("pnk,nk->p", pieces, wanted) + penalty * (slopes - common)
+        curvature = np.einsum("pnk,qnk->pq", weighted, pieces) - means @ means.T + penalty * np.eye(PIECES)
         step = np.linalg.solve(curvature, gradient)
         step /= max(1, 2 * np.abs(step).max() / common)
         slopes = (slopes - step).clip(0.1 * common)  # always rising, so that the ranking stands
@@ -134,9 +144,9 @@ def _bend(scores: Array, targets: Array) -> tuple[Array, Array]:
     return slopes, starts
 
 
-def _sharpness(scores: Array, targets: Array) -> float:
-    """The factor on the scores that gives the least log-loss, by bisection on its convex slope."""
-    wanted = np.einsum("ij,ij->", _softened(targets), scores) / len(scores)
+def _fit_inverse_temperature(scores: Array, targets: Array) -> float:
+    """Temperature scaling: find the factor on the scores that gives the lowest log-loss, by bisection."""
+    wanted = np.einsum("ij,ij->", _smoothed(targets), scores) / len(scores)
     low, high = np.log(1e-3), np.log(1e3)
     for _ in range(12):
         middle = (low + high) / 2
@@ -145,7 +155,7 @@ def _sharpness(scores: Array, targets: Array) -> float:
     return float(np.exp(middle))
 
 
-def _by_label(probabilities: Array, targets: Array) -> Array:
+def _fit_by_label(probabilities: Array, targets: Array) -> Array:
     """A model's scores for a rare label lie too close together, and often too high or too low. So each label's
     probability gets a power that grows with its rarity, and an offset, where the rows clearly call for them."""
     counts, logs = targets.sum(0), np.log(probabilities + TINY)
@@ -167,11 +177,14 @@ def _by_label(probabilities: Array, targets: Array) -> Array:
     return min(map(stretched, (0, 0.07, 0.14, 0.21)), key=lambda tried: tried[0])[1]
 
 
-def _platt(scores: Array, targets: Array) -> tuple[Array, Array]:
-    """A slope and an offset for each label. A rare label has too few rows to fit its own, so each is drawn towards
-    a line that all labels share, and that depends on how common the label is."""
+def _fit_platt(scores: Array, targets: Array) -> tuple[Array, Array]:
+    """Platt scaling: fit a slope and an offset for each label.
+
+    A rare label has too few rows for a fit of its own. So each label is regularised towards a shared line, whose offset
+    depends on how common the label is.
+    """
     # Most cells are easy negatives, and a sample of them is enough. Every positive counts.
-    stride = -(-2 * targets.size // MOST_CELLS)
+    stride = -(-2 * targets.size // MAX_CELLS)
     is_hard = targets | (scores > np.quantile(scores[::stride], 1 - 0.25 / stride))
     wanted = is_hard.copy()
     wanted[::stride] = True
@@ -182,7 +195,7 @@ def _platt(scores: Array, targets: Array) -> tuple[Array, Array]:
     commonness -= commonness.mean()
 
     def derivatives(lines: Array) -> tuple[Array, Array]:
-        """Of each label's log-loss by its slope and offset: the gradient, and the 2 x 2 curvature."""
+        """The gradient and the 2 x 2 Hessian of each label's log-loss, with respect to its slope and offset."""
         probabilities = sigmoid(values * lines[labels, 0] + lines[labels, 1])
         error, spread = weights * (probabilities - truth), weights * probabilities * (1 - probabilities)
         parts = (error * values, error, spread * values**2, spread * values, spread)
@@ -206,7 +219,9 @@ def _platt(scores: Array, targets: Array) -> tuple[Array, Array]:
     lines = usual = design @ shared
     for _ in range(25):
         gradient, curvature = derivatives(lines)
-        step = np.linalg.solve(curvature + np.diag(LINE_PULL), (gradient + LINE_PULL * (lines - usual))[:, :, None])
+        step = np.linalg.solve(
+            curvature + np.diag(LINE_PENALTY), (gradient + LINE_PENALTY * (lines - usual))[:, :, None]
+        )
         lines = lines - step[:, :, 0] / np.maximum(1, np.abs(step).sum(1))
         lines[:, 0] = lines[:, 0].clip(0.01)
         if np.median(np.abs(step)) < 0.002 and np.abs(step[:, 1]).max() < 0.05:
@@ -214,11 +229,12 @@ def _platt(scores: Array, targets: Array) -> tuple[Array, Array]:
     return lines[:, 0], lines[:, 1]
 
 
-def _shares(likelihoods: Array) -> Array:
-    """The mixture of members under which the truth is likeliest, by expectation-maximisation."""
+def _fit_shares(likelihoods: Array) -> Array:
+    """The weights of the members that make the true labels most likely, found by expectation-maximisation."""
     shares = np.full(len(likelihoods), 1 / len(likelihoods))
     for _ in range(50):
-        credit = shares[:, None] * (likelihoods + TINY)
-        shares = (credit / credit.sum(0)).sum(1) + 2  # two imagined rows each keep a small sample from ruling one out
+        responsibilities = shares[:, None] * (likelihoods + TINY)
+        # Each member gets two pseudo-counts, so that a small sample cannot give it a weight of 0.
+        shares = (responsibilities / responsibilities.sum(0)).sum(1) + 2
         shares /= shares.sum()
     return shares

@@ -16,7 +16,7 @@ from nepcli.models.registry import KINDS, views_of
 from nepcli.models.settings import TrainSettings
 from nepcli.options import given, parse_settings
 from nepcli.pipeline.calibration import Calibration
-from nepcli.pipeline.decisions import Answers, Rule
+from nepcli.pipeline.decisions import Answers, DecisionRule
 from nepcli.streams.archives import Archive, expect, prefixed, write_archive
 from nepcli.streams.sinks import Sink
 from nepcli.streams.sources import Source
@@ -24,28 +24,34 @@ from nepcli.streams.sources import Source
 
 @dataclass(frozen=True)
 class Member:
+    """One of the models in a classifier. An ensemble such as linear+knn has several."""
+
     kind: str
     estimator: Estimator
     history: list[dict[str, float]]
 
 
 @dataclass(frozen=True)
-class Training:
-    rows: int  # the labelled ones
+class TrainingSummary:
+    """Facts about the training run, which are saved with the model."""
+
+    rows: int  # Only labelled rows count.
     seconds: float
     out_of_fold: bool
     listed: bool = False  # single labels came in lists, so the answers go in lists
-    vectors: int | None = None  # the fingerprint of the features that the model's own were cut from
+    vectors: int | None = None  # This is the fingerprint of the features before private terms were removed.
 
 
 @dataclass(frozen=True)
 class Classifier:
+    """Everything that is needed to label new documents. A model file holds exactly this."""
+
     featurizer: Featurizer
     labels: list[Label]
     members: list[Member]
     calibration: Calibration
-    rule: Rule
-    training: Training
+    rule: DecisionRule
+    training: TrainingSummary
     validation: Predictions
 
     @property
@@ -54,7 +60,7 @@ class Classifier:
 
     @property
     def views(self) -> list[str]:
-        """The names of those that the members read."""
+        """The names of the views that the members read."""
         return views_of(member.kind for member in self.members)
 
     def __str__(self) -> str:
@@ -73,8 +79,8 @@ class Classifier:
         if reject_rate and not len(self.validation):
             raise NepError("--reject-rate needs a model trained with validation rows, and this one had none.")
         scores = self.scores(inputs)
-        probabilities, familiarity = self.calibration.probabilities(scores), self.calibration.familiarity(scores)
-        return self.rule.decide(probabilities, familiarity, inputs.trust(self.views), min_score, reject_rate)
+        probabilities, best_logits = self.calibration.probabilities(scores), self.calibration.best_logits(scores)
+        return self.rule.decide(probabilities, best_logits, inputs.known_share(self.views), min_score, reject_rate)
 
     def save(self, sink: Sink) -> None:
         description = {
@@ -116,8 +122,8 @@ class Classifier:
                 labels,
                 members,
                 Calibration.load(arrays.under("calibration"), len(members), len(labels), multilabel),
-                Rule.load(arrays.under("rule"), len(labels), multilabel, len(validation) > 0),
-                msgspec.convert(description["training"], Training),
+                DecisionRule.load(arrays.under("rule"), len(labels), multilabel, len(validation) > 0),
+                msgspec.convert(description["training"], TrainingSummary),
                 validation,
             )
 

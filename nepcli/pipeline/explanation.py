@@ -14,14 +14,17 @@ from nepcli.pipeline.classifier import Classifier
 from nepcli.pipeline.decisions import Answers
 from nepcli.text.tokens import Tokens
 
-MOST_OCCLUDED = 300  # distinct words of a document, from its start; each costs a prediction
+MAX_OCCLUDED = 300  # distinct words of a document, from its start; each costs a prediction
 OCCLUSION_TOKENS = 1 << 20  # in one batch of copies
 
 
 def explain(
     classifier: Classifier, inputs: Inputs, shown: Tokens, answers: Answers, count: int
 ) -> dict[str, list[Any]]:
-    """`shown` is the inputs' tokens, place for place, as the user should see them."""
+    """Explain each answer by its `count` strongest words.
+
+    `shown` has one token for each token of the inputs, spelled as the user should see it.
+    """
     best = answers.best
     estimators = [member.estimator for member in classifier.members]
     alone = estimators[0] if len(estimators) == 1 else None
@@ -39,7 +42,7 @@ def explain(
 
 
 def _token_parts(inputs: Inputs, term_parts: Sparse) -> Array:
-    """Share each term's part of a score among the tokens that gave rise to it, a bigram's between its two."""
+    """Divide each term's part of a score equally among the tokens that it came from. A bigram has two tokens."""
     vocabulary, tokens = inputs.featurizer.vocabulary, inputs.words.tokens
     pairs = vocabulary.pairs_at(tokens)
     terms_of_words = inputs.words.terms
@@ -62,12 +65,12 @@ def _token_parts(inputs: Inputs, term_parts: Sparse) -> Array:
 
 
 def _occlusion_effects(classifier: Classifier, inputs: Inputs, labels: Array) -> Array:
-    """How far the label's log-odds fall without each word, credited to the word's first token."""
+    """How much the label's log-odds fall when each word is removed. The word's first token gets that value."""
     tokens = inputs.words.tokens
     documents = owners(tokens.offsets)
     firsts = np.sort(np.unique(documents * np.int64(len(tokens.words)) + tokens.ids, return_index=True)[1])
     firsts = firsts[tokens.is_word[tokens.ids[firsts]]]
-    firsts = firsts[positions(offsets_of(np.bincount(documents[firsts], None, len(tokens)))) < MOST_OCCLUDED]
+    firsts = firsts[positions(offsets_of(np.bincount(documents[firsts], None, len(tokens)))) < MAX_OCCLUDED]
 
     def log_odds(variants: Inputs, rows: Array) -> Array:
         chance = classifier.calibration.probabilities(classifier.scores(variants))[np.arange(len(rows)), labels[rows]]

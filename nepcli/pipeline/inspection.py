@@ -117,7 +117,7 @@ def of_model(classifier: Classifier, size: int, words: int = 10) -> Summary:
 
 
 def _strongest_words(classifier: Classifier, model: LinearModel, count: int) -> dict[str, list[str]]:
-    """The whole words, pieces included, and the columns that speak most for each label."""
+    """The words and columns that most favour each label. A word's weight includes that of its pieces."""
     featurizer = classifier.featurizer
     vocabulary, terms = featurizer.vocabulary, len(featurizer.vocabulary)
     # Without whole words among the terms, the longest pieces stand in for them.
@@ -125,14 +125,14 @@ def _strongest_words(classifier: Classifier, model: LinearModel, count: int) -> 
     words: Strings = vocabulary.pieces[group] if group else vocabulary.pair_words
     if group == "char":
         words = pc.utf8_trim_whitespace(words.filter(pc.starts_with(words, " "))).unique()
-    scale = featurizer.terms.weights * (1 if model.emphasis is None else model.emphasis)
+    scale = featurizer.terms.weights * (1 if model.importance is None else model.importance)
     weights = (
         model.weights if classifier.calibration.multilabel else model.weights - model.weights.mean(1, keepdims=True)
     )
     rows = vocabulary.terms_of_words(words)
     scale_to_unit_rows(rows, scale)
     strength = rows @ weights[:terms] * to_numpy(pc.match_substring_regex(words, r"^\pL"))[:, None]
-    if "word" in vocabulary.pieces:  # a word seen twice can share its prefix's weight, but it is no example
+    if "word" in vocabulary.pieces:  # A rare word can share its prefix's weight, but it is a poor example.
         strength /= featurizer.terms.weights[: len(words), None]
     strength = np.vstack([strength, weights[terms:]])
     names = [*to_list(words), *(name for column in featurizer.columns for name in column.names)]

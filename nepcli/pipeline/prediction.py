@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 # Later stages trust these names, so a user's own fields of these names move aside.
 _TRUSTED = frozenset(["pred", "score", "scores"])
-BATCH_CELLS = 1 << 21  # rows by labels
+BATCH_CELLS = 1 << 21  # This limits the number of rows times the number of labels in a batch.
 
 
 class Predictor:
@@ -132,7 +132,7 @@ def _read_vectors(classifier: Classifier, reader: RecordReader) -> Iterator[tupl
             f"{reader.sources.first.name}: these vectors do not suit the model: they were made with "
             f"{'; '.join(differences)}. Send the records themselves, or use: nep vectorize --like MODEL"
         )
-    yield vectors.corpus.stubs(), wanted.transform(vectors.corpus, classifier.views)
+    yield vectors.corpus.minimal_records(), wanted.transform(vectors.corpus, classifier.views)
 
 
 def answer_records(classifier: Classifier, records: list[Record], inputs: Inputs, request: Request) -> list[Record]:
@@ -147,7 +147,7 @@ def answer_records(classifier: Classifier, records: list[Record], inputs: Inputs
 
 
 def _unstemmed(records: list[Record], inputs: Inputs) -> Tokens:
-    """The inputs' tokens as whole words. Vectors keep no text, so theirs stay stems."""
+    """The inputs' tokens as whole words. Records from a vectors file have no text, so their tokens stay stems."""
     featurizer, tokens = inputs.featurizer, inputs.words.tokens
     recipe, texts = featurizer.recipe, [[record.get("text") or "" for record in records]]
     if not recipe.tokenize.stem or not any(texts[0]):
@@ -160,7 +160,7 @@ def _unstemmed(records: list[Record], inputs: Inputs) -> Tokens:
 
 
 def answer_fields(answers: Answers, classifier: Classifier, request: Request) -> dict[str, list[Any]]:
-    """Each field's value for every row."""
+    """The fields that `predict` writes, each with a list of its values for all rows."""
     probabilities, labels = answers.probabilities, classifier.labels
     pred: list[Any]
     if answers.decided.ndim == 2:
@@ -216,7 +216,7 @@ def annotate(records: list[Record], fields: dict[str, list[Any]], classifier: Cl
 
 
 def _is_unseen(label: Any, known: set[str]) -> bool:
-    """Only `eval` reads this, to tell how many documents of unknown kinds were turned away."""
+    """Whether the true label is one that the model never saw. `eval` counts how many such rows were refused."""
     try:
         keys = label_keys(label)
     except BadRecord:
@@ -225,6 +225,7 @@ def _is_unseen(label: Any, known: set[str]) -> bool:
 
 
 def _differences(found: Featurizer, wanted: Featurizer) -> list[str]:
+    """Describe how two featurizers differ, for an error message. The list is empty if they are the same."""
     ours, theirs = wanted.terms.arrays(), found.terms.arrays()
     differences = [
         f"{flag(setting)} {spell(value)}, not {spell(getattr(wanted.settings, setting))}"

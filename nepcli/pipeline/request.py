@@ -7,7 +7,7 @@ from nepcli.streams.records import ERROR, Record
 
 @dataclass(frozen=True)
 class Request:
-    """What the user asks of each answer."""
+    """The options of `predict` and `serve`, which say what each answer should hold."""
 
     scores: bool = False
     top_k: int | None = None

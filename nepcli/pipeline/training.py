@@ -19,8 +19,8 @@ from nepcli.models.supervision import Supervision
 from nepcli.options import given
 from nepcli.parallel import thread_map
 from nepcli.pipeline.calibration import Calibration
-from nepcli.pipeline.classifier import Classifier, Member, Training
-from nepcli.pipeline.decisions import Rule
+from nepcli.pipeline.classifier import Classifier, Member, TrainingSummary
+from nepcli.pipeline.decisions import DecisionRule
 from nepcli.pipeline.training_set import TrainingSet
 from nepcli.pipeline.validation import validation_folds
 
@@ -30,7 +30,7 @@ NO_ROWS = np.zeros(0, np.int64)
 
 
 @dataclass(frozen=True)
-class Members:
+class FittedMembers:
     """Fitted models, with their scores for rows that they did not learn from."""
 
     members: list[Member]
@@ -46,13 +46,16 @@ class Members:
 def train(
     vectors: Vectors, settings: TrainSettings, watch: Watch | None = None, folds: list[Array] | None = None
 ) -> Classifier:
-    """`folds` lets several runs share their validation rows. They are places among the labelled rows."""
+    """Train a classifier.
+
+    `folds` lets several runs share their validation rows. Each fold holds indices among the labelled rows.
+    """
     watch = watch or Watch()
     watch.deadline = min(watch.deadline, time.monotonic() + (settings.max_time or math.inf))
     check_labels(vectors.corpus.labels, settings)
     data, documents = TrainingSet.of(vectors, settings), len(vectors.corpus)
     del vectors  # a file's matrix is as large as the training set's own
-    if folds is None:  # a study would say this for every run
+    if folds is None:  # A sweep or a cross-validation gives its own folds, and would repeat this note for every run.
         log.info(f"{len(data.inputs):,} documents, {data.inputs.featurizer}")
         folds = validation_folds(data.inputs.corpus, settings)
     if len(data.inputs) < documents:
@@ -63,7 +66,7 @@ def train(
     return assemble(data, members, calibration, rule)
 
 
-def fit_members(data: TrainingSet, settings: TrainSettings, folds: list[Array], watch: Watch) -> Members:
+def fit_members(data: TrainingSet, settings: TrainSettings, folds: list[Array], watch: Watch) -> FittedMembers:
     started, supervision = time.monotonic(), data.supervision
     folds = [fold[supervision.by_person[fold]] for fold in folds if supervision.by_person[fold].any()]
     rows = np.flatnonzero(supervision.weights)
@@ -78,28 +81,32 @@ def fit_members(data: TrainingSet, settings: TrainSettings, folds: list[Array], 
             log.info(f"a {kind} model holds the words of every training text. Share it only as you would the corpus")
         if watch.interrupted:
             break
-    return Members(members, folds, scores, time.monotonic() - started)
+    return FittedMembers(members, folds, scores, time.monotonic() - started)
 
 
-def calibrate(members: Members, supervision: Supervision, settings: TrainSettings) -> tuple[Calibration, Rule]:
+def calibrate(
+    members: FittedMembers, supervision: Supervision, settings: TrainSettings
+) -> tuple[Calibration, DecisionRule]:
     """Learn how to turn the members' scores into probabilities, and those into answers."""
     scores, targets, multilabel = members.held_scores, supervision.hard_targets, supervision.multilabel
-    # A textbook model answers with its own first choice.
+    # With --plain or --vote majority, the answer is always the label with the model's highest score.
     is_textbook = not multilabel and bool(settings.plain or settings.vote == "majority")
     balance = "none" if is_textbook else settings.class_weight or "soft"
     calibration = Calibration.fit(scores, targets[members.held], multilabel, keeps_order=is_textbook)
-    probabilities, familiarity = calibration.probabilities(scores), calibration.familiarity(scores)
-    return calibration, Rule.fit(probabilities, familiarity, targets[supervision.by_person], multilabel, balance)
+    probabilities, best_logits = calibration.probabilities(scores), calibration.best_logits(scores)
+    return calibration, DecisionRule.fit(
+        probabilities, best_logits, targets[supervision.by_person], multilabel, balance
+    )
 
 
-def assemble(data: TrainingSet, members: Members, calibration: Calibration, rule: Rule) -> Classifier:
+def assemble(data: TrainingSet, members: FittedMembers, calibration: Calibration, rule: DecisionRule) -> Classifier:
     """The classifier, with its answers for the held-out rows."""
     labels, scores, held = data.inputs.corpus.labels, members.held_scores, members.held
-    trust = data.inputs.take(held).trust(views_of(member.kind for member in members.members))
-    answers = rule.decide(calibration.probabilities(scores), calibration.familiarity(scores), trust)
+    known_share = data.inputs.take(held).known_share(views_of(member.kind for member in members.members))
+    answers = rule.decide(calibration.probabilities(scores), calibration.best_logits(scores), known_share)
     validation = answers.against(labels.names, data.supervision.hard_targets[held])
     rows = int(data.supervision.by_person.sum())
-    training = Training(rows, members.seconds, len(members.folds) > 1, labels.listed, data.source)
+    training = TrainingSummary(rows, members.seconds, len(members.folds) > 1, labels.listed, data.source)
     return Classifier(data.inputs.featurizer, labels.names, members.members, calibration, rule, training, validation)
 
 
@@ -121,13 +128,13 @@ def check_labels(labels: Labels, settings: TrainSettings) -> None:
 
 
 def _fit(task: Task, folds: list[Array]) -> tuple[Fitted, Array]:
-    """The fit to keep, and scores for the held-out rows from fits that never saw them."""
+    """Return the model to keep, and the scores of the held-out rows from models that never saw them."""
     kind = KINDS[task.kind]
-    # A network that has been through several folds is fitted once more, or it would lack a fifth of the rows.
+    # After cross-validation, a network is fitted once more on all rows, since each fold's model lacks a fifth of them.
     refits = kind.refits or len(folds) != 1
 
     def fit_without(held: Array) -> tuple[Fitted | None, Array]:
-        # Rows that chose a network's epoch would flatter it beside the models that it is ranked with.
+        # If these rows also chose a network's best epoch, its scores on them would be too high for a fair ranking.
         own = replace(task, rows=np.setdiff1d(task.rows, held, True), validation=held, chooses_epoch=not refits)
         fitted = kind.family.fit(own)
         if not len(held):

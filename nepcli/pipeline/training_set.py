@@ -12,7 +12,7 @@ from nepcli.features.corpus import Corpus
 from nepcli.features.featurizer import Inputs, fit_transform
 from nepcli.features.knowledge import Knowledge
 from nepcli.features.labels import value_key
-from nepcli.features.privacy import publishable
+from nepcli.features.privacy import without_private_terms
 from nepcli.features.vectors import Vectors
 from nepcli.models.registry import views_of
 from nepcli.models.settings import TrainSettings
@@ -24,7 +24,7 @@ from nepcli.parallel import thread_map
 class TrainingSet:
     inputs: Inputs
     supervision: Supervision
-    source: int  # the fingerprint of the features that these were cut from
+    source: int  # This is the fingerprint of the features before private terms were removed.
 
     @classmethod
     def of(cls, vectors: Vectors, settings: TrainSettings) -> "TrainingSet":
@@ -42,9 +42,11 @@ class TrainingSet:
         source = (inputs if ready is None else ready).featurizer.fingerprint
         if settings.embeddings and corpus is not whole:  # word vectors give meaning to the unlabelled rows' words
             terms = inputs.featurizer.terms.with_words(vectors.inputs.featurizer.terms)
-            inputs = publishable(inputs.featurizer.with_view("terms", terms).transform(_numbered(whole))).take(rows)
+            inputs = without_private_terms(
+                inputs.featurizer.with_view("terms", terms).transform(_numbered(whole))
+            ).take(rows)
         else:
-            inputs = publishable(inputs)
+            inputs = without_private_terms(inputs)
         _check(inputs)
 
         supervision, terms = Supervision.of(corpus.labels), inputs.featurizer.terms
@@ -61,6 +63,7 @@ def _numbered(corpus: Corpus) -> Corpus:
 
 
 def _check(inputs: Inputs) -> None:
+    """Refuse data that a model could learn nothing useful from."""
     corpus, columns = inputs.corpus, inputs.featurizer.columns
     if not columns and not inputs.words.tokens.is_word.any():
         raise NepError("the texts hold nothing but punctuation. Check that the right field was imported.")

@@ -1,4 +1,4 @@
-"""Which rows are held out, to stop, calibrate and score a model."""
+"""Chooses the validation rows, which are used for early stopping, calibration and the reported accuracy."""
 
 import numpy as np
 
@@ -13,7 +13,7 @@ VALIDATION_SIZE = 0.1
 FOLDS = 5
 # Below this many rows a tenth is too few to calibrate on. Multi-label data is calibrated by label, and needs more.
 SMALL_CORPUS, SMALL_MULTILABEL_CORPUS = 5_000, 50_000
-FEWEST_TO_RANK = 2_000  # validation rows, which tell apart models that are a point or two apart
+FEWEST_TO_RANK = 2_000  # This many validation rows can tell apart models whose accuracy differs by a point or two.
 
 
 def is_small(labels: Labels) -> bool:
@@ -21,16 +21,17 @@ def is_small(labels: Labels) -> bool:
 
 
 def validation_folds(corpus: Corpus, settings: TrainSettings, for_ranking: bool = False) -> list[Array]:
-    """The places, among the labelled rows, held out from each fit: one share of them, or every fold in turn.
+    """The rows to hold out from each fit, as indices among the labelled rows.
 
-    A tenth of a small corpus is too few rows to rank models by, so `for_ranking` takes folds whatever they cost.
+    A large corpus gets one validation set. A small one gets cross-validation, if the models are quick to fit. With
+    `for_ranking`, it gets cross-validation even for slow models, since a tenth of it is too few rows to rank by.
     """
     if not corpus.labels.labelled.all():
         corpus = corpus.take(np.flatnonzero(corpus.labels.labelled))
     is_cheap = is_small(corpus.labels) and all(KINDS[kind].folds for kind in settings.kinds)
     in_turn = (is_cheap or (for_ranking and len(corpus) <= SMALL_CORPUS)) and settings.validation_size is None
     usual = max(VALIDATION_SIZE, min(0.2, FEWEST_TO_RANK / len(corpus))) if for_ranking else VALIDATION_SIZE
-    usual = min(usual, *(KINDS[kind].most_held / len(corpus) for kind in settings.kinds))
+    usual = min(usual, *(KINDS[kind].max_held_out / len(corpus) for kind in settings.kinds))
     size = usual if settings.validation_size is None else settings.validation_size
     shares = [1 / FOLDS] * FOLDS if in_turn else [1 - size, size]
     targets, copies = corpus.labels.matrix, corpus.copies

@@ -49,7 +49,7 @@ _STYLE: dict[Any, Any] = {
 
 @contextmanager
 def styled() -> Iterator[None]:
-    """For drawing and saving. A user's matplotlibrc is set aside, since it could send labels to TeX."""
+    """Apply nep's style while drawing and saving. A user's matplotlibrc is ignored, since it could turn on TeX."""
     with matplotlib.rc_context(), warnings.catch_warnings():
         warnings.filterwarnings("error", "Glyph .* missing", UserWarning)
         matplotlib.rcdefaults()
@@ -61,7 +61,7 @@ def styled() -> Iterator[None]:
 
 
 def _letters(text: str) -> list[str]:
-    """A cut between these parts no conjunct, and no vowel sign from its consonant."""
+    """Split a text into letters, so that no cut breaks a conjunct or separates a vowel sign from its consonant."""
     return [letter[:16] for letter in regex.findall(r"\X", text)]
 
 
@@ -70,7 +70,7 @@ def _room(letters: list[str]) -> float:
 
 
 def elided(text: str, width: int) -> str:
-    """Cut in the middle, since long names tend to differ at their ends."""
+    """Shorten a text in the middle, since long names tend to differ at their ends."""
     letters = _letters(printable(text))
     if (room := _room(letters)) <= width:
         return "".join(letters)
@@ -92,7 +92,7 @@ def wrapped(text: str, width: int, most: int = 4) -> str:
 
 
 class Canvas:
-    """Make and save it within `styled`."""
+    """A figure. Create it and save it inside a `with styled(...)` block."""
 
     def __init__(self, title: str, subtitle: str) -> None:
         self.title, self.subtitle = title, subtitle
@@ -142,7 +142,7 @@ class Canvas:
         return re.sub(r'<g id="[^"]*"', "<g", re.sub(r">\n\s*<", "><", svg[svg.index("<svg") :]))
 
     def inline_svg(self) -> str:
-        """For a page, which sets the heading and carries the fonts."""
+        """SVG for an HTML page. The page itself provides the heading and the fonts."""
         return self._svg(self._finish(False)[0])
 
     def svg(self) -> bytes:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
-from nepcli.reports.results import Run, Scores
+from nepcli.reports.results import RunResult, Scores
 from nepcli.reports.study import FACTS, Metric, Study, name_rows
 from nepcli.reports.text import printable
 
@@ -13,7 +13,7 @@ GAP = "–"
 
 
 @dataclass(frozen=True)
-class Column:
+class ScoreColumn:
     group: str  # the rows that its figures come from
     title: str
     cells: list[str]
@@ -26,12 +26,12 @@ class Comparison:
     names: list[str]
     remarks: list[str]  # such as "diverged" or "tied"
     best: int | None
-    columns: list[Column]
+    columns: list[ScoreColumn]
     caption: str
     failures: list[str]
 
     @property
-    def groups(self) -> list[tuple[str, list[Column]]]:
+    def groups(self) -> list[tuple[str, list[ScoreColumn]]]:
         return [(group, list(columns)) for group, columns in groupby(self.columns, lambda column: column.group)]
 
     def cells(self, row: int) -> list[str]:
@@ -53,22 +53,22 @@ def _chosen(study: Study, asked: str | None) -> list[Metric]:
     return study.metrics(asked, [study.ranked_by, "seconds"])
 
 
-def _score_columns(study: Study, metrics: list[Metric], test: bool) -> Iterator[Column]:
+def _score_columns(study: Study, metrics: list[Metric], test: bool) -> Iterator[ScoreColumn]:
     scored = [run.scores_on(test) for run in study.runs]
     kinds = {scores.rows for scores in scored if scores}
     group = next(iter(kinds)) if len(kinds) == 1 else ""
 
-    def column(title: str, cell: Callable[[Scores], str | None]) -> Iterator[Column]:
+    def column(title: str, cell: Callable[[Scores], str | None]) -> Iterator[ScoreColumn]:
         cells = [scores and cell(scores) for scores in scored]
         if any(cells):
-            yield Column(group, title, [cell or GAP for cell in cells])
+            yield ScoreColumn(group, title, [cell or GAP for cell in cells])
 
     if metrics and len({(scores.rows, scores.n) for scores in scored if scores}) > 1:
         yield from column(
             "rows", lambda of: " ".join(filter(None, [f"{of.n:,}" if of.n else "", of.rows * (not group)]))
         )
     for metric in metrics:
-        yield Column(group, metric.title, [show(metric, metric.of(run, test)) for run in study.runs])
+        yield ScoreColumn(group, metric.title, [show(metric, metric.of(run, test)) for run in study.runs])
         if metric.key == "accuracy":
             yield from column(
                 "95% CI", lambda of: of.interval and "{:.1f}–{:.1f}".format(*(100 * x for x in of.interval))
@@ -83,7 +83,7 @@ def compare(study: Study, asked: str | None) -> Comparison:
         column for test in (False, True)[: 1 + study.has_test] for column in _score_columns(study, of_rows, test)
     ]
     columns += [
-        Column("training", metric.title.removeprefix("training "), [show(metric, metric.of(run)) for run in runs])
+        ScoreColumn("training", metric.title.removeprefix("training "), [show(metric, metric.of(run)) for run in runs])
         for metric in metrics
         if metric.key in FACTS
     ]
@@ -109,7 +109,7 @@ def summarize(study: Study, asked: str | None) -> dict[str, Any]:
     has_spread = any(scores.spread is not None for scores in study.scored)
     has_error = any(run.error for run in study.runs)
 
-    def record(run: Run) -> dict[str, Any]:
+    def record(run: RunResult) -> dict[str, Any]:
         scores = run.scores
         fields: dict[str, Any] = {"name": run.name, "status": run.trouble or "ok", "best": run is study.best}
         fields |= {"rows": scores and scores.rows, "n": scores and scores.n}

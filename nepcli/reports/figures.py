@@ -1,4 +1,4 @@
-"""What the figures share, and the two that are bars: scores for each run, and for each label."""
+"""The code that all figures share, and the two bar charts: the scores of each run, and of each label."""
 
 from dataclasses import dataclass, field
 
@@ -8,11 +8,11 @@ from matplotlib.collections import PolyCollection
 from nepcli.errors import NepError, shorten
 from nepcli.reports.canvas import BLUE, INK, LINE, MUTED, ORANGE, RED, Canvas, elided, wrapped
 from nepcli.reports.comparison import GAP
-from nepcli.reports.results import Run, Scores
+from nepcli.reports.results import RunResult, Scores
 from nepcli.reports.study import STAR, Study, name_rows, title_of
 
-MOST_RUNS = 60
-MOST_LABELS = 200
+MAX_RUNS = 60
+MAX_LABELS = 200
 NAME_WIDTH = 40
 PANEL, GUTTER = 1.55, 0.3  # inches
 
@@ -22,7 +22,7 @@ class NothingToDraw(NepError):
 
 
 @dataclass(frozen=True)
-class View:
+class FigureOptions:
     """What the user asked to see."""
 
     study: Study
@@ -34,19 +34,19 @@ class View:
     def test(self) -> bool:
         return self.rows == "test"
 
-    def name(self, run: Run) -> str:
+    def name(self, run: RunResult) -> str:
         remarks = self.study.remarks(run) if run.scores else ""  # a run without scores is marked in their place
         return f"{STAR} " * self.study.is_starred(run) + run.name + (remarks and f" ({remarks})")
 
     def chosen(self) -> tuple[str, Scores]:
-        """Words for the one run that a figure shows, and its scores."""
+        """A caption for the one run that a figure shows, and that run's scores."""
         run = self.study.choose(self.run)
         if not (scores := run.scores_on(self.test)):
             fault = "has no test rows" if run.scores else run.status
             raise NothingToDraw(f"the run {shorten(run.name)} {fault}. Name another with --run.")
         return f"Run “{elided(run.name, 150)}”, on {name_rows([scores])}.", scores
 
-    def some(self, runs: list[Run], most: int) -> tuple[list[Run], list[str]]:
+    def some(self, runs: list[RunResult], most: int) -> tuple[list[RunResult], list[str]]:
         """As many runs as a figure has room for, and a note if that is not all."""
         kept = self.study.leaders(most, runs)
         which = "best" if self.study.best else "first"
@@ -110,13 +110,13 @@ class _Chart:
         axes.add_collection(PolyCollection(shapes, facecolors=colours, linewidths=0), autolim=False)
 
 
-def bars(view: View) -> Canvas:
-    study = view.study
-    metrics = [metric for metric in study.metrics(view.metrics) if metric.is_rate]
+def bars(options: FigureOptions) -> Canvas:
+    study = options.study
+    metrics = [metric for metric in study.metrics(options.metrics) if metric.is_rate]
     if not metrics:
         raise NothingToDraw("bars show rates, such as accuracy, and there are none. Check --metrics and the runs.")
-    runs, notes = view.some(study.runs, MOST_RUNS)
-    lanes = [view.test] if view.rows or not study.has_test else [False, True]
+    runs, notes = options.some(study.runs, MAX_RUNS)
+    lanes = [options.test] if options.rows or not study.has_test else [False, True]
     scored = [[run.scores_on(test) for run in runs] for test in lanes]
     mixed = len({scores.rows for scores in scored[0] if scores}) > 1
     notes = [f"In %, on {name_rows(scores for lane in scored for scores in lane)}.", *notes, *study.explain(metrics)]
@@ -124,7 +124,7 @@ def bars(view: View) -> Canvas:
         notes.append("Whiskers are 95% intervals.")
     canvas = Canvas("Scores of each run", " ".join(notes))
     names = [
-        wrapped(view.name(run) + (f" ({scores.rows})" if mixed and scores else ""), NAME_WIDTH)
+        wrapped(options.name(run) + (f" ({scores.rows})" if mixed and scores else ""), NAME_WIDTH)
         for run, scores in zip(runs, scored[0], strict=True)
     ]
     chart = _Chart(canvas, names, len(lanes))
@@ -143,12 +143,12 @@ def bars(view: View) -> Canvas:
     return canvas
 
 
-def labels(view: View) -> Canvas:
-    whose, scores = view.chosen()
+def labels(options: FigureOptions) -> Canvas:
+    whose, scores = options.chosen()
     if not scores.per_label:
         raise NothingToDraw('the line of this run has no "per_label". Name another with --run.')
     rates = scores.per_label
-    names = sorted(rates, key=lambda name: -rates[name]["support"])[:MOST_LABELS]
+    names = sorted(rates, key=lambda name: -rates[name]["support"])[:MAX_LABELS]
     names.sort(key=lambda name: -rates[name].get("f1", 0))
     cut = f" The commonest {len(names)} of {len(rates):,} labels." * (len(names) < len(rates))
     chart = _Chart(
@@ -156,7 +156,7 @@ def labels(view: View) -> Canvas:
         [wrapped(name, NAME_WIDTH, 3) for name in names],
     )
     for key in ("precision", "recall", "f1"):
-        colour = ORANGE if view.test else BLUE
+        colour = ORANGE if options.test else BLUE
         chart.add(title_of(key), [Bar(row, rates[name].get(key), colour) for row, name in enumerate(names)])
     chart.canvas.write(chart.right + 0.25, -0.083, "rows", ha="right", va="baseline", size=10)
     for middle, name in zip(chart.middles, names, strict=True):

@@ -32,7 +32,7 @@ def _script(character: str) -> str:
 
 
 def _installed(script: str) -> list[str]:
-    """Likeliest first. Matplotlib's own list is a cache, which knows nothing of a font installed since."""
+    """The installed fonts, most suitable first. Matplotlib's own list is a cache, which lacks newly installed fonts."""
 
     def unlikeliness(path: str) -> tuple[object, ...]:
         name = Path(path).stem.lower()

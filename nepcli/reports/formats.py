@@ -28,14 +28,14 @@ def as_picture(
     study: Study, style: str, figure: str | None, metrics: str | None, run: str | None, rows: str | None
 ) -> bytes:
     for library in ("matplotlib", "fontTools"):
-        logging.getLogger(library).setLevel(logging.ERROR)  # both chatter about fonts and caches
+        logging.getLogger(library).setLevel(logging.ERROR)  # Both log many notes about fonts and caches.
     import_extra("matplotlib.figure", "plot")
     from nepcli.reports import canvas, figures, heatmap, page, training
 
     study.choose(run)  # a mistyped name is an error even where no figure needs it
     if rows == "test" and not study.has_test:
         raise NepError("no line has test rows beside its own. Run nep sweep with --test FILE, or leave out --rows.")
-    view = figures.View(study, metrics, run, rows)
+    options = figures.FigureOptions(study, metrics, run, rows)
     drawers = {
         "bars": figures.bars,
         "time": training.time,
@@ -45,10 +45,10 @@ def as_picture(
     }
     with canvas.styled():
         if style != "html":
-            drawn = drawers[figure or "bars"](view)
+            drawn = drawers[figure or "bars"](options)
             return drawn.png() if style == "png" else drawn.svg()
         canvases = []
         for draw in drawers.values():
             with suppress(figures.NothingToDraw):
-                canvases.append(draw(view))
+                canvases.append(draw(options))
         return page.page(compare(study, metrics), canvases)

@@ -8,16 +8,16 @@ from matplotlib.colors import LinearSegmentedColormap
 
 from nepcli.arrays import Array
 from nepcli.reports.canvas import BLUE, INK, MUTED, RED, RULE, Canvas, elided
-from nepcli.reports.figures import NothingToDraw, View
+from nepcli.reports.figures import FigureOptions, NothingToDraw
 
-MOST_LABELS = 30
+MAX_LABELS = 30
 LABEL_WIDTH = 32
 _RIGHT = LinearSegmentedColormap.from_list("right", ["#eaf2fb", BLUE])
 _WRONG = LinearSegmentedColormap.from_list("wrong", ["#fdf0ec", RED])
 
 
 def _most_mistaken(mistakes: Array) -> Array:
-    return np.sort(np.argsort(-mistakes, kind="stable")[:MOST_LABELS])
+    return np.sort(np.argsort(-mistakes, kind="stable")[:MAX_LABELS])
 
 
 def _worst_confusions(matrix: Array) -> Array:
@@ -29,8 +29,8 @@ def _worst_confusions(matrix: Array) -> Array:
     return worst
 
 
-def confusion(view: View) -> Canvas:
-    whose, scores = view.chosen()
+def confusion(options: FigureOptions) -> Canvas:
+    whose, scores = options.chosen()
     if not scores.confusion:
         raise NothingToDraw('the line of this run has no "confusion". Name another with --run.')
     matrix, size = np.array(scores.confusion, np.int64), len(scores.labels)
@@ -74,7 +74,7 @@ def _draw(
     corners = np.array([(-0.5, -0.5), (0.5, -0.5), (0.5, 0.5), (-0.5, 0.5)])
     cells, colours = [], []
     for row, column in np.argwhere(counts):
-        # Mistakes are small shares, which a straight scale would leave all but white.
+        # Mistakes are small shares, which would be almost white on a linear colour scale.
         depth = float(shares[row, column] if right[row, column] else np.sqrt(shares[row, column]))
         cells.append(np.add(corners, (column, row)))
         colours.append((_RIGHT if right[row, column] else _WRONG)(depth))

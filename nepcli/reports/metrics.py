@@ -21,7 +21,7 @@ _SHARES = {
     "unseen_rejected": "unknown labels turned away",
 }
 LABEL_ROOM = 16
-MOST_CONFUSIONS = 15
+MAX_CONFUSIONS = 15
 
 
 def tables(metrics: dict[str, Any]) -> Iterator[RenderableType]:
@@ -77,7 +77,7 @@ def _confusion(metrics: dict[str, Any]) -> RenderableType:
     widths = [max(len(header), *(len(str(row[k])) for row in matrix)) for k, header in enumerate(headers)]
     if sum(widths) + len(widths) + LABEL_ROOM > width():
         cells = [(count, i, k) for i, row in enumerate(matrix) for k, count in enumerate(row) if count and i != k]
-        worst = sorted(cells, key=lambda cell: -cell[0])[:MOST_CONFUSIONS]
+        worst = sorted(cells, key=lambda cell: -cell[0])[:MAX_CONFUSIONS]
         rows = [[f"{count:,}", f"{names[i]} → {[*names, 'none'][k]}"] for count, i, k in worst]
         return table("Commonest confusions (--format json has the matrix)", ["rows", "true → predicted"], rows, [1])
 

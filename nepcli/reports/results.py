@@ -1,4 +1,4 @@
-"""A line from `eval` or `sweep`, checked and brought to one shape."""
+"""Checks a line from `eval` or `sweep`, and converts both kinds to one form."""
 
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, TypeVar
@@ -129,7 +129,9 @@ class Scores:
 
 
 @dataclass(eq=False)
-class Run:
+class RunResult:
+    """The results of one run, as a report shows them."""
+
     name: str
     status: str = "ok"
     error: str | None = None
@@ -192,13 +194,15 @@ def _scores(record: Record, within: str = "") -> Scores:
     )
 
 
-def parse_run(record: Record) -> Run:
+def parse_run(record: Record) -> RunResult:
     if record.keys().isdisjoint(("accuracy", "validation", "status")) or "text" in record:
         if "pred" in record:
             raise BadRecord("found a prediction, not metrics. Put nep eval before nep report.")
         raise BadRecord('found no "accuracy". The lines to report come from nep eval or nep sweep.')
     line = _checked(record, _Line)
-    run = Run("" if line.name is None else str(line.name), line.status, line.error, line.cut_short, line.ranked_by)
+    run = RunResult(
+        "" if line.name is None else str(line.name), line.status, line.error, line.cut_short, line.ranked_by
+    )
     if line.status == "ok":
         run.line = record
         run.scores = _scores(record) if line.validation is None else _scores(line.validation, "validation")

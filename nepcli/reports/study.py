@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from nepcli.errors import NepError, UsageError, shorten
 from nepcli.evaluation.ranking import Entry, rank
-from nepcli.reports.results import LABEL_RATES, LOSSES, RATES, Run, Scores, parse_run
+from nepcli.reports.results import LABEL_RATES, LOSSES, RATES, RunResult, Scores, parse_run
 from nepcli.streams.records import RecordReader
 
 log = logging.getLogger(__name__)
@@ -35,7 +35,7 @@ class Metric:
     def is_rate(self) -> bool:
         return self.label is not None or self.key in RATES or self.key.startswith("training_")
 
-    def of(self, run: Run, test: bool = False) -> float | None:
+    def of(self, run: RunResult, test: bool = False) -> float | None:
         if self.key in FACTS:
             return run.facts.get(self.key)
         if not (scores := run.scores_on(test)):
@@ -46,7 +46,7 @@ class Metric:
 
 
 class Study:
-    def __init__(self, runs: list[Run]) -> None:
+    def __init__(self, runs: list[RunResult]) -> None:
         self.runs = runs
         _name_apart(runs)
         self.scored = [scores for run in runs for scores in (run.scores, run.test) if scores]
@@ -61,29 +61,29 @@ class Study:
 
     @classmethod
     def read(cls, reader: RecordReader) -> "Study":
-        runs: list[Run] = []
+        runs: list[RunResult] = []
         for _ in reader.batches(lambda record: runs.append(parse_run(record))):
             pass
         if not runs:
             raise NepError("there is nothing to report. Give it lines from nep eval or nep sweep.")
         return cls(runs)
 
-    def _competes(self, run: Run) -> bool:
-        """Rows that may be test rows never rank a run."""
+    def _competes(self, run: RunResult) -> bool:
+        """Whether a run can be ranked. Scores that may come from test rows are never used for ranking."""
         scores = run.scores
         return bool(scores and scores.rows in ("validation", "out-of-fold") and self.ranked_by in scores.figures)
 
-    def leaders(self, most: int, among: list[Run]) -> list[Run]:
+    def leaders(self, most: int, among: list[RunResult]) -> list[RunResult]:
         """The runs that a crowded figure keeps, in their own order."""
         places = {run: place for place, run in enumerate(self.ranking.order)}
         ranked = sorted(among, key=lambda run: (run is not self.best, places.get(run, len(places))))
         kept = set(ranked[:most])
         return [run for run in among if run in kept]
 
-    def is_starred(self, run: Run) -> bool:
+    def is_starred(self, run: RunResult) -> bool:
         return run is self.best and len(self.runs) > 1
 
-    def choose(self, name: str | None) -> Run:
+    def choose(self, name: str | None) -> RunResult:
         """The run for figures that show only one."""
         if name is None:
             return self.best or next((run for run in self.runs if run.scores), self.runs[0])
@@ -104,7 +104,7 @@ class Study:
         return Metric(name, title)
 
     def metrics(self, asked: str | None, extra: Iterable[str] = ()) -> list[Metric]:
-        """Those of a comma-separated list, or else such of the usual ones and `extra` as some run has."""
+        """The metrics in a comma-separated list. Without a list, the usual ones and `extra`, if any run has them."""
         names = [*HEADLINE, "fbeta", *extra] if asked is None else [name.strip() for name in asked.split(",")]
         metrics: dict[str, Metric] = {}
         for metric in map(self.metric, names):
@@ -142,7 +142,7 @@ class Study:
             notes.append(f"For {untested:,} of the tied runs, the lines say too little to test the gap.")
         return notes
 
-    def remarks(self, run: Run) -> str:
+    def remarks(self, run: RunResult) -> str:
         """What stands beside a run's name."""
         return ", ".join(filter(None, [run.trouble, TIED * (run in self.tied)]))
 
@@ -167,7 +167,7 @@ def _agreed(values: Iterable[str | None], outcome: str) -> str | None:
     return distinct.pop() if len(distinct) == 1 else None
 
 
-def _name_apart(runs: list[Run]) -> None:
+def _name_apart(runs: list[RunResult]) -> None:
     taken: set[str] = set()
     copies: Counter[str] = Counter()
     for number, run in enumerate(runs, 1):

@@ -9,7 +9,7 @@ from nepcli.options import flag, spell
 from nepcli.reports.terminal import percent, table
 
 BAR_WIDTH = 30
-MOST_BARS = 200
+MAX_BARS = 200
 
 
 def tables(summary: dict[str, Any]) -> Iterator[RenderableType]:
@@ -88,8 +88,8 @@ def _bars(counts: dict[str, int], rows: int) -> RenderableType:
     largest = max(*counts.values(), 1)
     lines = [
         [f"{count:,}", percent(count / rows), "█" * round(BAR_WIDTH * count / largest) or "▏", name]
-        for name, count in list(counts.items())[:MOST_BARS]
+        for name, count in list(counts.items())[:MAX_BARS]
     ]
-    if len(counts) > MOST_BARS:
-        lines.append(["", "", "", f"and {len(counts) - MOST_BARS:,} more"])
+    if len(counts) > MAX_BARS:
+        lines.append(["", "", "", f"and {len(counts) - MAX_BARS:,} more"])
     return table("", ["rows", "%", "", "label"], lines, left=[2, 3])

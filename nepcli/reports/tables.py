@@ -7,7 +7,7 @@ import regex
 from rich.console import RenderableType
 
 from nepcli.reports import terminal
-from nepcli.reports.comparison import Column, Comparison
+from nepcli.reports.comparison import Comparison, ScoreColumn
 from nepcli.reports.study import STAR
 
 NAME_ROOM = 28
@@ -16,7 +16,7 @@ SCRIPTS = ("Devanagari", "Tamil", "Telugu", "Kannada")
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|&~$^@]|:(?=\S)|(?<=www)\.")  # the last three would make links and emoji
 _LATEX = str.maketrans(
     {sign: f"\\{sign}" for sign in "&%$#_{}"}
-    # In braces, these join no ligature, and are no argument of the \\ before them.
+    # In braces, these characters form no ligature, and are not read as an argument of the \\ before them.
     | {sign: f"{{{sign}}}" for sign in "[]*-"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", '"': r"\textquotedbl{}", "'": r"\textquotesingle{}"}
@@ -32,15 +32,15 @@ def _names(comparison: Comparison) -> list[str]:
     ]
 
 
-def _width(columns: list[Column]) -> int:
-    """Of one group, whose name stands over its first column."""
+def _width(columns: list[ScoreColumn]) -> int:
+    """The width of one group of columns. The group's name stands over its first column."""
     widths = [max(len(column.title), *map(len, column.cells)) for column in columns]
     return sum(widths) + max(0, len(columns[0].group) - widths[0]) + 2 * len(widths)
 
 
-def _fitted(comparison: Comparison, room: int) -> Iterator[list[Column]]:
+def _fitted(comparison: Comparison, room: int) -> Iterator[list[ScoreColumn]]:
     """As many columns at a time as fit, since a number that wraps is unreadable. Groups stay whole if they can."""
-    shelf: list[Column] = []
+    shelf: list[ScoreColumn] = []
     used = 0
     for _, rest in comparison.groups:
         while rest:

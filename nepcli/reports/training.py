@@ -9,26 +9,26 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormat
 from nepcli.arrays import Array
 from nepcli.errors import shorten
 from nepcli.reports.canvas import BLUE, INK, LINE, MUTED, RED, Canvas, wrapped
-from nepcli.reports.figures import NothingToDraw, View
-from nepcli.reports.results import Run
+from nepcli.reports.figures import FigureOptions, NothingToDraw
+from nepcli.reports.results import RunResult
 from nepcli.reports.study import name_rows
 
-MOST_RUNS = 40
+MAX_RUNS = 40
 GREY = "#9aa5b1"
 SHORTEST = 0.001  # seconds; a log scale has no zero
 WIDTH, HEIGHT = 5.2, 3.8  # inches, of the scatter plot
 
 
-def curves(view: View) -> Canvas:
-    if view.run is not None:
-        runs = [view.study.choose(view.run)]
+def curves(options: FigureOptions) -> Canvas:
+    if options.run is not None:
+        runs = [options.study.choose(options.run)]
     else:
-        runs = [run for run in view.study.runs if run.curve or run.status == "diverged"]
+        runs = [run for run in options.study.runs if run.curve or run.status == "diverged"]
     if not any(run.curve for run in runs):
-        who = "no run has a" if view.run is None else f"the run {shorten(view.run)} has no"
+        who = "no run has a" if options.run is None else f"the run {shorten(options.run)} has no"
         raise NothingToDraw(f"{who} learning curve. They come from nep sweep, for networks that finish.")
-    runs, notes = view.some(runs, MOST_RUNS)
-    notes += view.study.explain_marks()
+    runs, notes = options.some(runs, MAX_RUNS)
+    notes += options.study.explain_marks()
     subtitle = " ".join(["By epoch. Dashed grey is on training rows, and solid blue on validation rows.", *notes])
     canvas = Canvas("Learning curves", subtitle)
     across, width, height = (1, 3.4, 2.3) if len(runs) == 1 else (2, 1.75, 1.15)
@@ -38,7 +38,7 @@ def curves(view: View) -> Canvas:
     lowest = 10 * (min((value for value in accuracies if not math.isnan(value)), default=0) // 10)
     top = 0.0
     for first in range(0, len(runs), across):
-        names = [wrapped(view.name(run), 100 // across) for run in runs[first : first + across]]
+        names = [wrapped(options.name(run), 100 // across) for run in runs[first : first + across]]
         top += LINE * max(name.count("\n") + 1 for name in names)
         for place, name in enumerate(names):
             run, left = runs[first + place], place * (2 * width + 1.35)
@@ -51,11 +51,11 @@ def curves(view: View) -> Canvas:
     return canvas
 
 
-def _series(run: Run, key: str) -> list[float]:
+def _series(run: RunResult, key: str) -> list[float]:
     return [math.nan if (value := getattr(epoch, key)) is None else value for epoch in run.curve]
 
 
-def _curve(axes: Axes, run: Run, key: str, title: str, scale: int) -> None:
+def _curve(axes: Axes, run: RunResult, key: str, title: str, scale: int) -> None:
     axes.set_title(title, size=8, color=MUTED, pad=4)
     if not run.curve:
         axes.set(xticks=[], yticks=[])
@@ -72,15 +72,15 @@ def _curve(axes: Axes, run: Run, key: str, title: str, scale: int) -> None:
     axes.grid(axis="y")
 
 
-def time(view: View) -> Canvas:
-    study, metric = view.study, view.study.metric("accuracy")
-    timed = [run for run in study.runs if "seconds" in run.facts and (run.scores_on(view.test) or not run.scores)]
+def time(options: FigureOptions) -> Canvas:
+    study, metric = options.study, options.study.metric("accuracy")
+    timed = [run for run in study.runs if "seconds" in run.facts and (run.scores_on(options.test) or not run.scores)]
     if not any(run.scores for run in timed):
         raise NothingToDraw("no run has both a score and a training time. Those come from nep sweep.")
-    runs, notes = view.some(timed, MOST_RUNS)
+    runs, notes = options.some(timed, MAX_RUNS)
     if len(timed) < len(study.runs):
         notes.append("Runs that lack a time or a score are left out.")
-    rows = name_rows(run.scores_on(view.test) for run in runs)
+    rows = name_rows(run.scores_on(options.test) for run in runs)
     title = f"{metric.title.capitalize()} against time"
     canvas = Canvas(title, " ".join([f"On {rows}.", *notes, *study.explain([metric])]))
     axes = canvas.axes(0, 0, WIDTH, HEIGHT)
@@ -90,7 +90,7 @@ def time(view: View) -> Canvas:
     # A run that could not start took no time worth showing; it is marked in the key alone.
     placed = [run for run in runs if run.status != "failed"]
     seconds = np.array([max(run.facts["seconds"], SHORTEST) for run in placed])
-    values = np.array([math.nan if (value := metric.of(run, view.test)) is None else 100 * value for run in placed])
+    values = np.array([math.nan if (value := metric.of(run, options.test)) is None else 100 * value for run in placed])
     gaps = np.isnan(values)
     _scale(axes, seconds, values[~gaps], bool(gaps.any()))
     values[gaps] = np.interp(0.04, [0, 1], axes.get_ylim())
@@ -101,7 +101,7 @@ def time(view: View) -> Canvas:
 
     top = 0.0
     for number, run in enumerate(runs, 1):
-        name = wrapped(view.name(run) + ("" if run.scores else f" (× {run.status})"), 44)
+        name = wrapped(options.name(run) + ("" if run.scores else f" (× {run.status})"), 44)
         canvas.write(WIDTH + 0.45, top + 0.11, str(number), ha="right", va="baseline", size=8, color=MUTED)
         for line in name.split("\n"):
             canvas.write(WIDTH + 0.55, top + 0.11, line, va="baseline", size=8, color=INK if run.scores else RED)
@@ -130,7 +130,7 @@ def _scale(axes: Axes, seconds: Array, values: Array, has_gaps: bool) -> None:
 
 
 def _number(axes: Axes, spots: Array, numbers: list[int]) -> None:
-    """Each number takes the nearest free place to its point, in inches, since good runs crowd together."""
+    """Write each run's number at the nearest free place to its point, since good runs are often close together."""
     turns = np.exp(2j * np.pi * (np.arange(12) + 2) / 12)
     offsets = np.concatenate([radius * turns for radius in np.arange(0.13, 1.5, 0.09)])
     taken = points = spots[:, 0] + 1j * spots[:, 1]

@@ -12,7 +12,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
-from nepcli.serving.batching import Batcher
+from nepcli.serving.batching import RequestBatcher
 from nepcli.serving.bodies import Body, Refused, Reply
 from nepcli.serving.hosts import AllowedHosts
 from nepcli.serving.model import ServedModel
@@ -52,7 +52,7 @@ class _Predict:
     """POST /predict. It sends the reply itself, so that it can count the bytes until the client has read them."""
 
     def __init__(self, model: ServedModel, hosts: AllowedHosts, most_bytes: int) -> None:
-        self._batcher = Batcher(model)
+        self._batcher = RequestBatcher(model)
         self._hosts = hosts
         self._most_bytes = most_bytes
         self._held = 0  # the bytes of all requests and replies that are in memory

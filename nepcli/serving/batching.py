@@ -13,7 +13,7 @@ from nepcli.pipeline.prediction import BATCH_CELLS, Predictor
 from nepcli.pipeline.request import Request
 from nepcli.serving.bodies import Body, Form, Refused, Reply, read_records
 from nepcli.serving.model import ServedModel
-from nepcli.streams.records import MOST_IN_BATCH, Record
+from nepcli.streams.records import MAX_BATCH_RECORDS, Record
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +21,7 @@ BATCH_BYTES = 1 << 20  # a larger batch is hardly quicker for each record, and m
 GATHER_SECONDS = 0.001
 
 
-class Batcher:
+class RequestBatcher:
     """The model works on one thread. A batch is whatever came while it was busy, so a lone request never waits.
 
     Large requests have a queue and a thread of their own, so that they do not hold up the small ones.
@@ -112,4 +112,4 @@ def _most_records(classifier: Classifier, request: Request) -> int:
     """The limit for one request. It is lower when each answer lists hundreds of labels."""
     labels = len(classifier.labels)
     listed = labels * request.scores + min(labels, request.top_k or 0)
-    return min(MOST_IN_BATCH, BATCH_CELLS // max(1, listed))
+    return min(MAX_BATCH_RECORDS, BATCH_CELLS // max(1, listed))

@@ -20,7 +20,7 @@ from nepcli.serving.model import ServedModel
 
 log = logging.getLogger(__name__)
 
-MOST_CONNECTIONS = 1_000
+MAX_CONNECTIONS = 1_000
 SHUTDOWN_SECONDS = 10  # for the requests that are under way
 
 
@@ -41,7 +41,7 @@ def serve(path: str, request: Request, host: str, port: int, allowed_hosts: Sequ
             log_config=None,
             log_level="critical",  # uvicorn's own messages can quote a request
             access_log=False,
-            limit_concurrency=MOST_CONNECTIONS,
+            limit_concurrency=MAX_CONNECTIONS,
             timeout_graceful_shutdown=SHUTDOWN_SECONDS,
         )
         if is_public:

@@ -39,7 +39,8 @@ def write_archive(sink: Sink, content: str, description: Mapping[str, Any], arra
     archive = zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1)
     try:
         for name, array in {**described, **arrays}.items():
-            shrinks = content == "model" and name.endswith(".utf8")  # words shrink to a third; numbers hardly at all
+            # Words compress to a third of their size, but numbers hardly compress at all.
+            shrinks = content == "model" and name.endswith(".utf8")
             # A bare name takes the archive's compression, and a ZipInfo has none.
             entry = f"{name}.npy" if shrinks else zipfile.ZipInfo(f"{name}.npy")
             with archive.open(entry, "w", force_zip64=True) as member:
@@ -57,7 +58,7 @@ def to_bytes(save: Callable[[Sink], None]) -> bytes:
 
 
 class _Abandonable(io.RawIOBase):
-    """Keeps zipfile from finishing an interrupted archive, which would make half a file look whole."""
+    """Stops zipfile from finishing an interrupted archive, which would make half a file look complete."""
 
     def __init__(self, sink: Sink) -> None:
         self.sink: Sink | None = sink
@@ -85,7 +86,7 @@ def compact(counts: Array) -> Array:
 
 
 def expect(holds: object, what: str) -> None:
-    """State something that must be true of an archive's content."""
+    """Check a condition on an archive's content. If it fails, the error says `what` is damaged."""
     if not holds:
         raise ValueError(what)
 

@@ -1,4 +1,4 @@
-"""The line that ends a failed stream, so that no later stage takes a part for the whole."""
+"""The line that ends a failed stream, so that a later command does not treat partial output as complete."""
 
 import os
 import signal
@@ -9,7 +9,8 @@ from nepcli.streams.sinks import Sink
 
 FAILURE_START = '{"_nep":{"failed":"'
 
-# Without a word on stdin, nep has died, perhaps in the middle of a line. A non-blocking pipe may be full for a while.
+# If stdin closes without a message, nep has died, perhaps in the middle of a line. A non-blocking pipe may be full for
+# a while.
 _SCRIPT = """
 trap '' INT TERM HUP
 read -r word && exit
@@ -27,7 +28,7 @@ def write_failure(sink: Sink, command: str) -> None:
         sink.write(("\n" * sink.cut_short + failure_line(command) + "\n").encode())
 
 
-class Watcher:
+class FailureWatcher:
     """A tiny process that shares a stream, and writes the failure line if this process dies before `dismiss`.
 
     It is a shell in a process group of its own, so a kill of nep by name or by group does not reach it.

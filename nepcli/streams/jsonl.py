@@ -43,12 +43,12 @@ def decode(data: bytes) -> Any:
 
 
 def _inner(bracket: bytes, data: bytes) -> int:
-    """How many stand after the first byte."""
+    """Count the brackets of one kind that come after the first byte."""
     return data.count(bracket, data.find(bracket, 1), data.rfind(bracket) + 1)
 
 
 def _as_strict_json(data: bytes) -> bytes:
-    """Mend what common writers emit but JSON forbids: a BOM, NaN and half a surrogate pair."""
+    """Repair what many programs write but JSON forbids: a BOM, NaN, and half of a surrogate pair."""
     text = data.removeprefix(BOM_UTF8).rstrip(b"\r\n").decode()
     return encode(_mended(json.loads(text, parse_float=Decimal, parse_constant=lambda _: None)))
 

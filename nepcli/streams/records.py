@@ -1,4 +1,4 @@
-"""Streams of records: JSON Lines, read in batches, with every fault placed at its line."""
+"""Streams of records in JSON Lines. They are read in batches, and every error names its line."""
 
 import io
 import logging
@@ -24,8 +24,8 @@ Result = TypeVar("Result")
 NOTE = "_nep"  # the field in which stages note what they did
 ERROR = "error"  # the field that says why a record got no answer
 BLOCK_BYTES = 2 << 20  # small enough to stay in the processor's cache
-MOST_IN_BATCH = 10_000  # short records take far more memory than their bytes
-MOST_WRITTEN = 1_000  # records at a time, so that their bytes are never all held beside them
+MAX_BATCH_RECORDS = 10_000  # short records take far more memory than their bytes
+MAX_WRITTEN = 1_000  # records at a time, so that their bytes are never all held beside them
 USUAL_TEXT_NAMES = (
     "text", "content", "body", "article", "news", "document", "sentence", "paragraph", "paras",
     "review", "comment", "message", "tweet", "description", "headline", "headlines", "title",
@@ -100,7 +100,7 @@ class RecordReader:
                 yield from thread_map(work, flow, ahead=1)
 
     def _batches(self, check: Check, size: int) -> Iterator[list[Record]]:
-        """An empty batch comes before anything that may wait or fail."""
+        """Yield batches. An empty batch warns the caller that the next read may wait or fail."""
         for source in self.sources:
             if source.is_archive or not self.report_bad:  # a few bad bytes are only a bad first record
                 _refuse_binary(source)
@@ -110,7 +110,7 @@ class RecordReader:
                 for first_line, lines, flowing in line_blocks(source, cut_long=self.report_bad):
                     self._parse(source.name, first_line, lines, check, batch)
                     held += BLOCK_BYTES
-                    if held >= size or len(batch) >= MOST_IN_BATCH or not flowing:
+                    if held >= size or len(batch) >= MAX_BATCH_RECORDS or not flowing:
                         yield batch
                         batch, held = [], 0
                     if not flowing:
@@ -281,8 +281,11 @@ def set_aside(record: Record, name: str) -> None:
 
 
 def keeping(batches: Iterable[list[Record]], kept: list[Record]) -> Iterator[list[Record]]:
-    """Pass each batch on, and when the next is asked for, keep its records for writing. Their texts cannot be
-    read again: one that Arrow has read holds two copies of itself, so it is kept as JSON."""
+    """Yield each batch, and afterwards keep its records for writing.
+
+    A string that Arrow has read holds two copies of its text. So each text is kept as encoded JSON to save memory, and
+    cannot be read as a string again.
+    """
     for batch in batches:
         yield batch
         for record in batch:
@@ -294,5 +297,5 @@ def keeping(batches: Iterable[list[Record]], kept: list[Record]) -> Iterator[lis
 
 def write_records(sink: Sink, records: Iterable[Record]) -> None:
     rest = iter(records)
-    while part := list(islice(rest, MOST_WRITTEN)):
+    while part := list(islice(rest, MAX_WRITTEN)):
         sink.write(jsonl.encode_lines(part))

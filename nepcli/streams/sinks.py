@@ -125,7 +125,7 @@ class Destination:
         if self.status and self._mode is None:
             self._mode = stat.S_IMODE(self.status.st_mode)
         self._draft = self._spare_path(self.target)
-        # A private file's successor is private from its first byte.
+        # If the old file is private, the new one must be private from its first byte.
         descriptor = os.open(self._draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666 if self._mode is None else 0o600)
         sink = Sink(self.path, self._opened.enter_context(io.FileIO(descriptor, "w")), direct=False)
         if not self.path.lower().endswith(".gz"):
@@ -140,7 +140,7 @@ class Destination:
         return path
 
     def finish_draft(self) -> None:
-        """Do all that a full disk can still stop."""
+        """Finish every step that could fail on a full disk, before any file is replaced."""
         descriptor = self.sink.fileno()
         with _naming(self.path):
             if self._packed:
@@ -153,7 +153,7 @@ class Destination:
             os.fsync(descriptor)
 
     def replace(self, undo: ExitStack | None) -> None:
-        """`undo` is given the way back to the old file."""
+        """Replace the old file with the draft. A callback that restores the old file is added to `undo`."""
         assert self.target
         with _naming(self.path):
             if undo and self.status:

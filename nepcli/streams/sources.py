@@ -1,4 +1,4 @@
-"""Inputs: files or stdin, gzipped or not, known by their first bytes and never by name."""
+"""Inputs: files or stdin, gzipped or not. Their format is recognised by their first bytes, never by their name."""
 
 import gzip
 import io
@@ -17,7 +17,7 @@ from nepcli.streams import limits
 
 STDIN = "-"
 PAUSE = 0.02  # seconds of silence after which a producer counts as slow
-LONGEST_WAIT = 0.25  # seconds that data from a steady trickle may be held
+LONGEST_WAIT = 0.25  # Data that arrives slowly, but without a pause, waits for at most this many seconds.
 
 
 class Source(io.RawIOBase):

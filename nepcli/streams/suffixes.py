@@ -1,4 +1,4 @@
-"""What a file's name promises about its content."""
+"""The format that the suffix of a file name stands for, such as CSV for .csv."""
 
 from pathlib import PurePath
 
@@ -36,12 +36,12 @@ def suffix_of(path: str | None) -> str:
 
 
 def promised(path: str | None) -> str | None:
-    """None if the name promises nothing."""
+    """The format that a name's suffix stands for, or None if it stands for none."""
     return _PROMISES.get(suffix_of(path))
 
 
 def check_name(path: str | None, format: str, *others: str) -> None:
-    """Refuse a name that would lie about `format`. `others` are formats that another name would give."""
+    """Refuse a name whose suffix does not match `format`. `others` are formats that another suffix would choose."""
     promise = promised(path)
     if promise in (None, format) or (promise == "text" and format not in BINARY):
         return

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from nepcli.errors import NepError, shorten
 from nepcli.streams import spreadsheet
-from nepcli.streams.records import MOST_WRITTEN, NOTE, Record, note_of
+from nepcli.streams.records import MAX_WRITTEN, NOTE, Record, note_of
 from nepcli.streams.sinks import Sink
 
 log = logging.getLogger(__name__)
@@ -46,8 +46,8 @@ class TableWriter:
         self._parts: list[tuple[int, int]] = []  # the bytes and the columns of each part that waits
 
     def write(self, records: Sequence[Record]) -> None:
-        for start in range(0, len(records), MOST_WRITTEN):
-            rows = [self._cells(record) for record in records[start : start + MOST_WRITTEN]]
+        for start in range(0, len(records), MAX_WRITTEN):
+            rows = [self._cells(record) for record in records[start : start + MAX_WRITTEN]]
             if self._live and self._header_width is None:
                 self._columns |= dict.fromkeys(self._expected)
             lines = ([row.get(name, "") for name in self._columns] for row in rows)

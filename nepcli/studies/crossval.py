@@ -28,11 +28,11 @@ ENOUGH_TO_CALIBRATE = 750  # rows
 
 
 @dataclass(frozen=True)
-class Rows:
+class CrossvalData:
     records: list[Record]
     corpus: Corpus
     features: FeatureSettings
-    groups: Array  # rows that stay in one fold
+    groups: Array  # Rows with the same number here stay in the same fold.
 
 
 def read_rows(
@@ -41,13 +41,15 @@ def read_rows(
     group: str | None,
     clean: CleanSettings | None = None,
     tokenize: TokenizeSettings | None = None,
-) -> Rows:
+) -> CrossvalData:
     if reader.sources.first.is_archive:
         refuse_for_vectors(clean, tokenize)
         if group:
             raise UsageError("--group needs records, since vectors do not keep other fields.")
         vectors = Vectors.open(reader)
-        return Rows(vectors.corpus.stubs(), vectors.corpus, vectors.settings_under(features), vectors.corpus.copies)
+        return CrossvalData(
+            vectors.corpus.minimal_records(), vectors.corpus, vectors.settings_under(features), vectors.corpus.copies
+        )
 
     builder = CorpusBuilder.fresh(features.columns, clean, tokenize)
     records: list[Record] = []
@@ -55,11 +57,14 @@ def read_rows(
     corpus = builder.build(keeping(reader.batches(grouping(builder.check, group, keys)), records))
     builder.finish(reader)
     groups = group_numbers(keys) if group else corpus.copies
-    return Rows(records, corpus, features, groups)
+    return CrossvalData(records, corpus, features, groups)
 
 
 def _calibration_folds(corpus: Corpus, settings: TrainSettings) -> list[Array]:
-    """Each costs a fit. For one model and one label a row they settle only a few numbers, so a part is enough."""
+    """The inner folds for calibration. Each costs a fit, so only as many as needed are returned.
+
+    One model on single-label data has only a few numbers to calibrate, so a part of the rows is enough.
+    """
     check_labels(corpus.labels, settings)
     folds = validation_folds(corpus, settings)
     if corpus.labels.multilabel or len(settings.kinds) > 1:
@@ -68,7 +73,7 @@ def _calibration_folds(corpus: Corpus, settings: TrainSettings) -> list[Array]:
     return folds[:enough]
 
 
-def cross_validate(rows: Rows, folds: int, settings: TrainSettings, request: Request, watch: Watch) -> None:
+def cross_validate(rows: CrossvalData, folds: int, settings: TrainSettings, request: Request, watch: Watch) -> None:
     """Write out-of-fold predictions into the records."""
     corpus, copies = rows.corpus, rows.corpus.copies
     check_labels(corpus.labels, settings)
@@ -78,7 +83,8 @@ def cross_validate(rows: Rows, folds: int, settings: TrainSettings, request: Req
     used = np.unique(parts)
     if len(used) < folds:
         log.info(f"the groups are so uneven that they fill only {len(used)} folds")
-    check_columns({name: to_list(corpus.columns[name]) for name in corpus.columns})  # while rows have their numbers
+    # Check now, so that an error names a row of the whole input and not of a fold.
+    check_columns({name: to_list(corpus.columns[name]) for name in corpus.columns})
     for number, part in enumerate(used, 1):
         held = np.flatnonzero(parts == part)
         # Publishers share wire stories, so copies of held-out texts are left out too.

@@ -22,7 +22,7 @@ THREAD_VARIABLES = (*backend.THREAD_VARIABLES, "MKL_NUM_THREADS", "VECLIB_MAXIMU
 
 
 class Process:
-    """It starts with its first job, and starts again if it has died or its number of threads changes."""
+    """A worker process. It starts with its first job, and restarts if it has died or its thread count changes."""
 
     def __init__(self, sees_gpu: bool) -> None:
         self._environment = {} if sees_gpu else devices.NO_GPU

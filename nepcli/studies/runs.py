@@ -1,4 +1,4 @@
-"""The runs of a sweep: from a grid, from a file, or a space of nep's choosing."""
+"""The runs of a sweep. They come from a grid, from a file, or from the default search space."""
 
 import dataclasses
 import itertools
@@ -18,13 +18,13 @@ from nepcli.text.settings import CleanSettings, TokenizeSettings
 log = logging.getLogger(__name__)
 
 SETTINGS = (TrainSettings, FeatureSettings, CleanSettings, TokenizeSettings)
-MOST_RUNS = 10_000
+MAX_RUNS = 10_000
 _NAMES = [field.name for kind in SETTINGS for field in dataclasses.fields(kind)]
 
 
 @dataclass(frozen=True)
 class Preparation:
-    """What runs can share."""
+    """The settings that turn records into vectors. Runs that agree on them share their vectors."""
 
     clean: CleanSettings
     tokenize: TokenizeSettings
@@ -33,6 +33,8 @@ class Preparation:
 
 @dataclass(frozen=True)
 class Run:
+    """One combination of settings. Two runs with the same settings are equal, whatever their names."""
+
     name: str = dataclasses.field(compare=False)
     preparation: Preparation
     train: TrainSettings
@@ -83,8 +85,8 @@ def from_grid(axes: Sequence[str], common: dict[str, Any]) -> list[Run]:
         name = _setting_name(typed)
         unset = ("default",) if name == "class_weight" else ("default", "none")
         grid.setdefault(name, []).extend(None if value in unset else value for value in values.split(","))
-    if math.prod(map(len, grid.values())) > MOST_RUNS:
-        raise UsageError(f"the grid has more than {MOST_RUNS:,} runs, which is the limit. Use fewer values.")
+    if math.prod(map(len, grid.values())) > MAX_RUNS:
+        raise UsageError(f"the grid has more than {MAX_RUNS:,} runs, which is the limit. Use fewer values.")
     points = (dict(zip(grid, point, strict=True)) for point in itertools.product(*grid.values()))
     return _distinct((_make_run(point, common) for point in points), [*grid, *common])
 
@@ -101,8 +103,8 @@ def check_line(line: dict[str, Any], common: dict[str, Any]) -> Run:
 
 
 def from_lines(lines: list[dict[str, Any]], common: dict[str, Any]) -> list[Run]:
-    if not 0 < len(lines) <= MOST_RUNS:
-        raise NepError(f"a runs file must hold from 1 to {MOST_RUNS:,} runs, one JSON object a line.")
+    if not 0 < len(lines) <= MAX_RUNS:
+        raise NepError(f"a runs file must hold from 1 to {MAX_RUNS:,} runs, one JSON object a line.")
     runs = _distinct((check_line(line, common) for line in lines), common)
     if len(runs) < len(lines):
         log.info(f"{len(lines) - len(runs)} runs repeat the settings of earlier ones, and are left out")
@@ -110,7 +112,7 @@ def from_lines(lines: list[dict[str, Any]], common: dict[str, Any]) -> list[Run]
 
 
 def search_space(common: dict[str, Any], multilabel: bool, small: bool) -> list[Run]:
-    """The likeliest gains first, since time may run out. What the user set stays as it is."""
+    """The default runs. The most promising come first, since time may run out. The user's settings never change."""
     space: list[dict[str, Any]] = [{}]
     if "model" not in common:
         space += [{"cost": 0.35}, {"cost": 1.4}, {"class_weight": "none"}, {"class_weight": "balanced"}]

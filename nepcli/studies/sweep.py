@@ -17,20 +17,22 @@ from nepcli.evaluation.ranking import Entry, contenders, rank
 from nepcli.pipeline.training import check_labels
 from nepcli.pipeline.validation import validation_folds
 from nepcli.streams import jsonl
+from nepcli.studies.data import SweepData
 from nepcli.studies.journal import Journal
-from nepcli.studies.material import Material
 from nepcli.studies.runs import Preparation, Run
-from nepcli.studies.trial import Outcome, Terms, failure
+from nepcli.studies.trial import Outcome, SweepSetup, failure
 from nepcli.studies.workers import TimeIsUp, Workers, in_time, open_workers
 
 log = logging.getLogger(__name__)
 
 Line = dict[str, Any]
-MOST_NAMED = 8  # tied runs in the last note
+MAX_NAMED = 8  # tied runs in the last note
 
 
 @dataclass(frozen=True)
-class Plan:
+class SweepPlan:
+    """What the user asked of a sweep."""
+
     runs: list[Run]
     rank_by: str = "accuracy"
     deadline: float = math.inf  # on the wall clock
@@ -41,20 +43,20 @@ class Plan:
 
 
 class Sweep:
-    def __init__(self, plan: Plan, material: Material, journal: Journal, write: Callable[[Line], None]) -> None:
+    def __init__(self, plan: SweepPlan, data: SweepData, journal: Journal, write: Callable[[Line], None]) -> None:
         """`write` gets the lines in the plan's order, each as soon as those before it are in."""
-        self._plan, self._material, self._journal, self._write = plan, material, journal, write
+        self._plan, self._data, self._journal, self._write = plan, data, journal, write
         self._lines: dict[Run, Line] = {}
         self._places = {run: place for place, run in enumerate(plan.runs)}
         self._written = 0
         self._entries: dict[int, Entry] = {}  # of the runs that succeeded, by their place in the plan
-        self._models: dict[Run, bytes] = {}  # of those that may yet win
-        self._notes: set[str] = set()  # those of the runs, each of which is shown once
-        self._terms = self._set_terms()
+        self._models: dict[Run, bytes] = {}  # Only the models of runs that may still win are kept.
+        self._notes: set[str] = set()  # These notes of runs have been shown already.
+        self._setup = self._make_setup()
 
-    def _set_terms(self) -> Terms:
+    def _make_setup(self) -> SweepSetup:
         plan, first = self._plan, self._plan.runs[0]
-        corpus = self._material.corpus(first.preparation)
+        corpus = self._data.corpus(first.preparation)
         check_labels(corpus.labels, replace(first.train, model=None))
         if plan.positive is not None:
             find_label(corpus.labels.names, plan.positive)
@@ -65,27 +67,27 @@ class Sweep:
                 "a sweep ranks its runs on validation rows, and none can be held out. "
                 "Each label needs two distinct texts, and --validation-size must be above 0."
             )
-        sample = hashlib.sha256(b"|".join([self._material.digest.encode(), *(fold.tobytes() for fold in folds)]))
-        return Terms(folds, sample.hexdigest()[:16], plan.deadline, plan.positive, plan.keeps_best)
+        sample = hashlib.sha256(b"|".join([self._data.digest.encode(), *(fold.tobytes() for fold in folds)]))
+        return SweepSetup(folds, sample.hexdigest()[:16], plan.deadline, plan.positive, plan.keeps_best)
 
     def _key(self, run: Run) -> str:
-        """Names all that a result depends on, so that no stale one is resumed."""
+        """A hash of everything that a run's result depends on, so that an outdated result is never resumed."""
         vectors = (
             run.train.embeddings and os.path.exists(run.train.embeddings) and os.stat(run.train.embeddings).st_mtime_ns
         )
-        recipe = self._material.recipe(run.preparation)
-        parts = [__version__, self._terms.sample, run.settings, recipe, vectors, self._plan.positive]
+        recipe = self._data.recipe(run.preparation)
+        parts = [__version__, self._setup.sample, run.settings, recipe, vectors, self._plan.positive]
         return "run-" + hashlib.sha256(jsonl.encode(parts)).hexdigest()[:16]
 
     def run(self) -> bool:
-        """Whether every run was finished."""
+        """Do the runs, and return whether all of them finished."""
         runs = self._plan.runs
         self._resume()
         groups: dict[Preparation, list[Run]] = {}
         for run in runs:
             if run not in self._lines:
                 groups.setdefault(run.preparation, []).append(run)
-        with open_workers(self._plan.cluster, self._terms) as workers, suppress(TimeIsUp):
+        with open_workers(self._plan.cluster, self._setup) as workers, suppress(TimeIsUp):
             for preparation, group in groups.items():
                 if time.time() < self._plan.deadline:
                     self._run_group(preparation, group, workers)
@@ -97,7 +99,7 @@ class Sweep:
         return finished == len(runs)
 
     def _entered(self) -> dict[int, Entry]:
-        """In the plan's order, as `report` will read the lines, whichever finished first."""
+        """The successful runs in the plan's order, which is also the order in which `report` reads them."""
         return dict(sorted(self._entries.items()))
 
     def _may_win(self) -> list[Run]:
@@ -119,8 +121,8 @@ class Sweep:
         verdict = "no run is clearly better than" if self._is_default(winner) else "the best on the validation rows is"
         note = f"{verdict} {self._describe(self._lines[winner])}"
         if tied := ranking.tied:
-            names = ", ".join(self._plan.runs[place].name for place in tied[:MOST_NAMED])
-            more = f", and {len(tied) - MOST_NAMED:,} more" * (len(tied) > MOST_NAMED)
+            names = ", ".join(self._plan.runs[place].name for place in tied[:MAX_NAMED])
+            more = f", and {len(tied) - MAX_NAMED:,} more" * (len(tied) > MAX_NAMED)
             note += f". These runs are tied with it, since the gap may be chance: {names}{more}"
         log.info(note)
 
@@ -140,14 +142,14 @@ class Sweep:
 
     def _run_group(self, preparation: Preparation, runs: list[Run], workers: Workers) -> None:
         try:
-            data, test = in_time(lambda: self._material.prepare(preparation), self._plan.deadline)
+            data, test = in_time(lambda: self._data.prepare(preparation), self._plan.deadline)
         except UsageError:
             raise
         except (NepError, MemoryError) as error:
             for run in runs:
                 self._record(Outcome(run, failure(error)))
             return
-        for outcome in workers.attempt_all(runs, data, test):
+        for outcome in workers.run_trials(runs, data, test):
             self._record(outcome)
 
     def _record(self, outcome: Outcome) -> None:

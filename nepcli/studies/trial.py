@@ -1,4 +1,4 @@
-"""One run of a sweep, in whichever process it lands."""
+"""Trains and scores one run of a sweep, in a worker process."""
 
 import gc
 import logging
@@ -40,8 +40,8 @@ _ONE_AT_A_TIME = threading.Lock()
 
 
 @dataclass(frozen=True)
-class Terms:
-    """What is the same for every run."""
+class SweepSetup:
+    """The settings and validation rows that all runs of a sweep share."""
 
     folds: list[Array]
     sample: str  # a digest of the data and those folds
@@ -69,23 +69,25 @@ def _load_vectors(data: Array) -> Vectors:
     return Vectors.load(Archive.from_bytes("the sweep's vectors", data.tobytes(), "vectors"))
 
 
-def attempt(run: Run, data: Array, test: Array | None, terms: Terms, threads: int) -> Outcome | None:
-    """None if the time was up before it began. The vectors come as arrays of their files' bytes,
-    which are quick to send to another process."""
+def run_trial(run: Run, data: Array, test: Array | None, setup: SweepSetup, threads: int) -> Outcome | None:
+    """Train and score one run. Return None if the deadline passed before it began.
+
+    `data` and `test` hold the bytes of vectors files, since an array of bytes is quick to send to another process.
+    """
     with _ONE_AT_A_TIME, parallel.limited_to(threads), _collected_notes() as notes:
-        if time.time() >= terms.deadline:
+        if time.time() >= setup.deadline:
             return None
         gc.collect()
         with suppress(OSError):
             Path("/proc/self/clear_refs").write_text("5")  # Linux's way to reset the peak
         started = time.monotonic()
-        watch = Watch(deadline=started + terms.deadline - time.time())
+        watch = Watch(deadline=started + setup.deadline - time.time())
         try:
             vectors = _load_vectors(data)
-            classifier = train(vectors, run.train, watch, terms.folds)
-            cut_short = {"cut_short": True} if time.time() > terms.deadline and classifier.members[-1].history else {}
-            figures = {"status": "ok", **_score(classifier, vectors, test, terms), **cut_short}
-            model = to_bytes(classifier.save) if terms.keeps_model else None
+            classifier = train(vectors, run.train, watch, setup.folds)
+            cut_short = {"cut_short": True} if time.time() > setup.deadline and classifier.members[-1].history else {}
+            figures = {"status": "ok", **_score(classifier, vectors, test, setup), **cut_short}
+            model = to_bytes(classifier.save) if setup.keeps_model else None
         except (NepError, MemoryError) as error:
             figures, model = failure(error, time.monotonic() - started), None
         said = tuple(note.getMessage() for note in notes)
@@ -102,19 +104,19 @@ def _collected_notes() -> Iterator[list[logging.LogRecord]]:
         log.removeHandler(handler)
 
 
-def _score(classifier: Classifier, vectors: Vectors, test: Array | None, terms: Terms) -> dict[str, Any]:
+def _score(classifier: Classifier, vectors: Vectors, test: Array | None, setup: SweepSetup) -> dict[str, Any]:
     rows = np.flatnonzero(vectors.corpus.labels.labelled)
-    rows = rows if len(terms.folds) > 1 else np.delete(rows, terms.folds[0])
+    rows = rows if len(setup.folds) > 1 else np.delete(rows, setup.folds[0])
     rows = rows[:: -(-len(rows) // TRAINING_SAMPLE)]
     answers = classifier.answer(classifier.featurizer.transform(vectors.corpus.take(rows)))
     learnt = answers.against(classifier.labels, vectors.corpus.labels.matrix[rows])
     figures: dict[str, Any] = {
         "training": {"n": len(rows), **headline(learnt)},
-        "validation": measure(classifier.validation, positive=terms.positive),
-        "paired": {"rows": terms.sample, **block_influences(classifier.validation)},
+        "validation": measure(classifier.validation, positive=setup.positive),
+        "paired": {"rows": setup.sample, **block_influences(classifier.validation)},
     }
     if test is not None:
-        figures["test"] = _test(classifier, _load_vectors(test), terms.positive)
+        figures["test"] = _test(classifier, _load_vectors(test), setup.positive)
     curve = classifier.members[-1].history
     return figures | {
         "loss": curve[-1]["loss"] if curve else None,
@@ -128,7 +130,7 @@ def _test(classifier: Classifier, test: Vectors, positive: str | None) -> Metric
     table.add(classifier.labels, votes=0)  # the positive label may be missing from the test rows
     tally = Tally(table)
     for record in answer_records(
-        classifier, test.corpus.stubs(), classifier.featurizer.transform(test.corpus), Request()
+        classifier, test.corpus.minimal_records(), classifier.featurizer.transform(test.corpus), Request()
     ):
         tally.add(record)
     return measure(tally.finish("the test file"), positive=positive)

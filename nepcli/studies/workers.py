@@ -26,7 +26,7 @@ from nepcli.models.neural import backend
 from nepcli.models.registry import unused
 from nepcli.studies.processes import Process
 from nepcli.studies.runs import Run
-from nepcli.studies.trial import Outcome, Terms, attempt, failure
+from nepcli.studies.trial import Outcome, SweepSetup, failure, run_trial
 
 log = logging.getLogger(__name__)
 
@@ -35,22 +35,22 @@ GRACE = 8  # seconds past the deadline for a network to be scored and saved
 
 
 class TimeIsUp(Exception):
-    """The deadline and its grace have passed. Networks watch the clock themselves, but a forest does not."""
+    """The deadline and the grace period have passed. A network stops by itself, but a forest has to be abandoned."""
 
 
 class Workers(Protocol):
-    def attempt_all(self, runs: list[Run], data: Array, test: Array | None) -> Iterator[Outcome]:
-        """Outcomes as they come. No run starts after the deadline."""
+    def run_trials(self, runs: list[Run], data: Array, test: Array | None) -> Iterator[Outcome]:
+        """Yield the outcome of each run as it finishes. No run starts after the deadline."""
 
 
 @contextmanager
-def open_workers(cluster: str | None, terms: Terms) -> Iterator[Workers]:
+def open_workers(cluster: str | None, setup: SweepSetup) -> Iterator[Workers]:
     """Runs that are unfinished at the end of the block are abandoned."""
     with ExitStack() as stack:
         stack.enter_context(warnings.catch_warnings())
         # The first is about a worker that renews itself to free memory, and the second about the vectors.
         warnings.filterwarnings("ignore", "A worker stopped while some jobs|Sending large graph")
-        yield Cluster(stack, cluster, terms) if cluster else Machine(stack, terms)
+        yield ClusterWorkers(stack, cluster, setup) if cluster else LocalWorkers(stack, setup)
 
 
 def in_time(function: Callable[[], Result], deadline: float) -> Result:
@@ -84,7 +84,7 @@ class _Job:
     started: float = field(default_factory=time.monotonic)
 
     def outcome(self, future: Future[Outcome | None], death: type[Exception]) -> Iterator[Outcome]:
-        """Nothing if the time was up before the run began. `death` is what a killed worker raises."""
+        """Yield the outcome, or nothing if the run never began. `death` is the error that a killed worker causes."""
         try:
             yield from filter(None, [future.result()])
         except death:
@@ -105,11 +105,11 @@ def has_gpu() -> bool:
     return False
 
 
-class Machine:
+class LocalWorkers:
     """Up to one process for each core. Only the first sees the GPU, so the runs that use it take turns."""
 
-    def __init__(self, stack: ExitStack, terms: Terms) -> None:
-        self._terms = terms
+    def __init__(self, stack: ExitStack, setup: SweepSetup) -> None:
+        self._setup = setup
         self._processes = [Process(sees_gpu=number == 0) for number in range(parallel.jobs())]
         self._has_gpu: bool | None = None  # until a run needs to know
         for process in self._processes:
@@ -125,8 +125,8 @@ class Machine:
         processes = self._processes[: len(runs) - on_gpu + (on_gpu > 0)]
         return processes, len(self._processes) // len(processes)
 
-    def attempt_all(self, runs: list[Run], data: Array, test: Array | None) -> Iterator[Outcome]:
-        waiting, first, deadline = list(runs), self._processes[0], self._terms.deadline
+    def run_trials(self, runs: list[Run], data: Array, test: Array | None) -> Iterator[Outcome]:
+        waiting, first, deadline = list(runs), self._processes[0], self._setup.deadline
         processes, threads = self._share_cores(runs)
         busy: dict[Future[Any], tuple[Process, _Job | None]] = {}
         if self._has_gpu is None and len(processes) > 1 and any(map(self._needs_gpu, runs)):
@@ -136,14 +136,14 @@ class Machine:
             for process in processes:
                 if process not in taken and time.time() < deadline and (run := self._next(waiting, process is first)):
                     waiting.remove(run)
-                    busy[process.submit(threads, attempt, run, data, test, self._terms, threads)] = process, _Job(run)
+                    busy[process.submit(threads, run_trial, run, data, test, self._setup, threads)] = process, _Job(run)
             if not busy:
                 return
             future = _first_done(busy, deadline)
             if job := busy.pop(future)[1]:
                 yield from job.outcome(future, BrokenExecutor)
             else:
-                # If the search itself crashed, the networks stay in the first process, and each run tells its fate.
+                # If looking for a GPU crashed, networks stay in the first process, and each run reports its own error.
                 self._has_gpu = isinstance(future.exception(), BrokenExecutor) or future.result()
                 processes, threads = self._share_cores(runs)
 
@@ -155,11 +155,11 @@ class Machine:
         return next(chain(preferred, waiting), None)
 
 
-class Cluster:
+class ClusterWorkers:
     """One run at a time for each of a Dask scheduler's workers."""
 
-    def __init__(self, stack: ExitStack, address: str, terms: Terms) -> None:
-        self._terms, self._distributed = terms, import_extra("distributed", "cluster")
+    def __init__(self, stack: ExitStack, address: str, setup: SweepSetup) -> None:
+        self._setup, self._distributed = setup, import_extra("distributed", "cluster")
         try:
             self._client = stack.enter_context(self._distributed.Client(address, timeout=10, set_as_default=False))
             self._client.wait_for_workers(1, timeout=30)
@@ -167,15 +167,15 @@ class Cluster:
             raise NepError(f"{address}: no Dask scheduler with workers answers there ({error}).") from None
         log.info(f"running on {len(self._client.nthreads())} workers at {address}")
 
-    def attempt_all(self, runs: list[Run], data: Array, test: Array | None) -> Iterator[Outcome]:
+    def run_trials(self, runs: list[Run], data: Array, test: Array | None) -> Iterator[Outcome]:
         # The vectors go once, as a task's result. Scattered data would be lost with the workers that held it.
         sent = [None if part is None else self._client.submit(np.asarray, part, pure=False) for part in (data, test)]
-        executor, waiting, deadline = self._client.get_executor(pure=False), deque(runs), self._terms.deadline
+        executor, waiting, deadline = self._client.get_executor(pure=False), deque(runs), self._setup.deadline
         busy: dict[Future[Any], _Job] = {}
         while True:
             while waiting and len(busy) < max(1, len(self._client.nthreads())) and time.time() < deadline:
                 run = waiting.popleft()
-                busy[executor.submit(attempt, run, *sent, self._terms, 1)] = _Job(run)
+                busy[executor.submit(run_trial, run, *sent, self._setup, 1)] = _Job(run)
             if not busy:
                 return
             future = _first_done(busy, deadline)

@@ -1,4 +1,7 @@
-"""Views: named ways to see the rows of a corpus. A new view is one module here, and one line in `VIEWS`."""
+"""A view is one way to represent the rows of a corpus, such as a bag of terms or a sequence of words.
+
+To add a view, write one module here and add one line to `VIEWS`.
+"""
 
 import importlib
 from collections.abc import Mapping
@@ -21,16 +24,16 @@ BASIC_VIEWS = ("terms", "sequences", "columns")
 
 
 class View(Protocol):
-    """What a view learnt from a corpus. Its values can be anything that `values[rows]` takes rows from."""
+    """A fitted view. Its values can have any type that selects rows with `values[rows]`."""
 
     @classmethod
     def fit(cls, inputs: "Inputs", settings: "FeatureSettings") -> tuple[Self, Mapping[str, Any]]:
-        """The view, and any values that were made on the way, by the name of their view."""
+        """Return the fitted view, and any values that fitting has computed already, by the name of their view."""
 
     def transform(self, inputs: "Inputs") -> Any:
         """The values for `inputs.corpus`. They may be made from another view's, as `inputs[name]`."""
 
-    def trust(self, inputs: "Inputs") -> "Array":
+    def known_share(self, inputs: "Inputs") -> "Array":
         """How much of each row this view knows, from 0 to 1. A row that no view knows gets no answer."""
 
     def save(self) -> tuple[dict[str, Any], dict[str, "Array"]]:

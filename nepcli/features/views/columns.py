@@ -29,7 +29,7 @@ class ColumnView:
         encoded = (column.encode(_cells(inputs, column.name)) for column in self.columns)
         return np.hstack([np.zeros((len(inputs), 0), np.float32), *encoded])
 
-    def trust(self, inputs: "Inputs") -> Array:
+    def known_share(self, inputs: "Inputs") -> Array:
         """A row is known if any of its columns holds a known value."""
         known = np.zeros(len(inputs), bool)
         for column in self.columns:

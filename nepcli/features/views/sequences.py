@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Words:
     tokens: Tokens
-    find_terms: Callable[[], Sparse]  # cached, and shared by all who share the table of words
+    find_terms: Callable[[], Sparse]  # This is cached, and shared by all objects with the same table of words.
 
     @property
     def terms(self) -> Sparse:
@@ -37,8 +37,8 @@ class SequenceView:
     def transform(self, inputs: "Inputs") -> Words:
         return inputs.featurizer.terms.words(inputs.corpus.tokens)
 
-    def trust(self, inputs: "Inputs") -> Array:
-        return inputs.featurizer.terms.trust(inputs)
+    def known_share(self, inputs: "Inputs") -> Array:
+        return inputs.featurizer.terms.known_share(inputs)
 
     def save(self) -> tuple[dict[str, Any], dict[str, Array]]:
         return {}, {}

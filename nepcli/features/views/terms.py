@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import scipy.sparse as sp
 
-from nepcli.arrays import Array, Sparse, Strings, halved, keep_columns, scale_to_unit_rows, to_numpy
+from nepcli.arrays import Array, Sparse, Strings, as_float16, keep_columns, scale_to_unit_rows, to_numpy
 from nepcli.features.knowledge import Knowledge
 from nepcli.features.settings import FeatureSettings
 from nepcli.features.views.sequences import Words
@@ -32,12 +32,12 @@ SHORT_DOCUMENT = 100  # tokens
 
 @dataclass(frozen=True)
 class TermView:
-    settings: FeatureSettings  # those in effect, defaults included
+    settings: FeatureSettings  # These are the settings in effect, with the defaults filled in.
     stop_words: Strings
     vocabulary: Vocabulary
     idf: Array
     saw_text: bool
-    knowledge: Knowledge | None = None  # a model has this; vectors do not
+    knowledge: Knowledge | None = None  # Only a model has this. It is None in a vectors file.
 
     @classmethod
     def fit(cls, inputs: "Inputs", settings: FeatureSettings) -> tuple[Self, Mapping[str, Any]]:
@@ -62,7 +62,7 @@ class TermView:
             wanted[np.argsort(-documents * wanted, kind="stable")[settings.max_features :]] = False
 
         vocabulary, kept = candidates.keep(wanted)
-        idf = halved(1 + np.log((1 + len(tokens)) / (1 + documents[kept])))
+        idf = as_float16(1 + np.log((1 + len(tokens)) / (1 + documents[kept])))
         view = cls(settings, stop_words, vocabulary, idf, saw_text=len(tokens.ids) > 0)
         emptying = (counts.pop(0) for _ in range(len(counts)))  # each block is freed once it is pruned
         bags = thread_map(lambda block: view._weigh(keep_columns(block, kept, rescales=False)), emptying)
@@ -94,12 +94,12 @@ class TermView:
             scale_to_unit_rows(counts, self.weights)
         return counts
 
-    def trust(self, inputs: "Inputs") -> Array:
+    def known_share(self, inputs: "Inputs") -> Array:
         assert self.knowledge
-        return self.knowledge.trust(inputs.words)
+        return self.knowledge.known_share(inputs.words)
 
     def with_words(self, other: "TermView") -> "TermView":
-        """With the other view's whole words too, as the rarest of terms."""
+        """A copy that also has the other view's whole words. They get the highest IDF, as if they were rare."""
         pieces = self.vocabulary.pieces
         if "word" not in pieces:
             return self
@@ -110,7 +110,7 @@ class TermView:
         return replace(self, vocabulary=vocabulary, idf=idf)
 
     def arrays(self) -> dict[str, Array]:
-        """All that decides a document's values."""
+        """The arrays that decide the values of a document."""
         idf = self.idf.astype(np.float16)
         return self.vocabulary.arrays() | string_arrays("stop_words", self.stop_words) | {"idf": idf}
 
@@ -133,10 +133,10 @@ class TermView:
 
 
 def _settings_by_size(settings: FeatureSettings, tokens: Tokens) -> tuple[FeatureSettings, int | None]:
-    """Fill in what is unset from the size of the corpus, and say how many opening tokens give bigrams.
+    """Choose the unset settings by the size of the corpus. Also return how many opening tokens give bigrams.
 
-    Character n-grams help only where there is little else to go on, and cost five times as much.
-    Bigrams past a document's opening add size and no accuracy.
+    Character n-grams cost five times as much as words, and help only when there is little text. Bigrams from after the
+    opening of a document make the model larger, but no more accurate.
     """
     size = len(tokens.ids)
     scarce = size <= SMALL and size <= SHORT_DOCUMENT * len(tokens)

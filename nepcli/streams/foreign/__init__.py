@@ -1,1 +1,1 @@
-"""Files as people saved them: tables, workbooks, JSON, lines, pages and folders, read as records."""
+"""Reads files from other programs as records: tables, workbooks, JSON, lines, web pages and folders."""

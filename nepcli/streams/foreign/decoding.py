@@ -108,7 +108,7 @@ class Text:
         return self._ahead[:SAMPLE_CHARS].replace("\ufeff", "").split("\n")[:SAMPLE_LINES]
 
     def take(self) -> str:
-        """The next stretch of text. None at all means the end."""
+        """The next piece of the text. An empty one means the end."""
         text, self._ahead = self._ahead, ""
         while not text and not self.ended:
             text = self._read()

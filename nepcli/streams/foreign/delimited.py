@@ -38,7 +38,7 @@ class Layout:
 
     @property
     def is_table(self) -> bool:
-        """Whether this is surely no prose that happens to hold commas."""
+        """Whether this is certainly a table, and not prose that happens to contain commas."""
         if self.width == 1:
             return self.known > 0 and self.start == 0
         if self.known > 1 or (self.known and not self.spaced):

@@ -10,7 +10,7 @@ from nepcli.streams.foreign.parts import Notes, Part, listed
 from nepcli.streams.foreign.settings import ImportSettings
 from nepcli.streams.records import NOTE, USUAL_LABEL_NAMES, USUAL_TEXT_NAMES, Record, set_aside
 
-MOST_SHAPES = 1_000  # remembered at once; JSON objects can each have other keys
+MAX_SHAPES = 1_000  # remembered at once; JSON objects can each have other keys
 LONGEST_NAME = 50
 _OWN = ("id", "text", "label")
 
@@ -65,7 +65,7 @@ class FieldMap:
             self._fixed = self._choose_columns(part.columns)
 
     def record(self, fields: Record) -> Record:
-        """Takes `fields` apart."""
+        """Make a record from a row. This changes `fields`."""
         choice = self._fixed or self._shapes.get(tuple(fields)) or self._choose_fields(tuple(fields))
         record: Record = {}
         if choice.id is not None:
@@ -139,7 +139,7 @@ class FieldMap:
             )
         if best != self._best and best.names != [name for name in ("text", "label", "id") if name in best.names]:
             self._say(best)
-        if len(self._shapes) == MOST_SHAPES or best != self._best:
+        if len(self._shapes) == MAX_SHAPES or best != self._best:
             self._shapes.clear()
         self._best = best
         self._shapes[names] = choice

@@ -11,18 +11,18 @@ from nepcli.streams.foreign.parts import Notes, system_text
 from nepcli.streams.sources import open_source
 
 _HIDDEN = re.compile(r"\..*|~\$.*|.*~|__MACOSX|desktop\.ini|Thumbs\.db", re.I | re.S)  # with locks and backups
-_DRAFT = re.compile(r"\.nep-\w+\.tmp")  # -o's own
+_DRAFT = re.compile(r"\.nep-\w+\.tmp")  # This matches the temporary file that -o writes.
 _FILE_ID = re.compile(rb'^\{"id":"([^"]+?)(?:#\d+)?","', re.M)  # as a record of a folder's file starts
 
 
-class Member(NamedTuple):
+class FolderFile(NamedTuple):
     path: str
     id: str
     label: str | None
 
 
-def members(folder: str, output: os.stat_result | None, notes: Notes) -> Iterator[Member]:
-    """`output` is the file being written, which would never end if it were read."""
+def files_in(folder: str, output: os.stat_result | None, notes: Notes) -> Iterator[FolderFile]:
+    """The files under a folder, except `output`. That file is being written, so reading it would never end."""
     pending: list[tuple[tuple[str, ...], tuple[os.stat_result, ...]]] = [((), ())]
     while pending:
         steps, parents = pending.pop()
@@ -41,7 +41,7 @@ def members(folder: str, output: os.stat_result | None, notes: Notes) -> Iterato
         else:
             if len(steps) > 2:
                 notes.once(system_text(path), "lies below a subfolder; the top subfolder is the label of such files")
-            yield Member(path, system_text("/".join(steps)), system_text(steps[0]) if len(steps) > 1 else None)
+            yield FolderFile(path, system_text("/".join(steps)), system_text(steps[0]) if len(steps) > 1 else None)
 
 
 def was_imported_from(paths: Sequence[str], file: str) -> bool:

@@ -8,7 +8,7 @@ from nepcli.errors import BadRecord, NepError
 from nepcli.streams import jsonl, limits
 from nepcli.streams.foreign import decoding, folders, formats, workbooks
 from nepcli.streams.foreign.fields import FieldMap, split_label
-from nepcli.streams.foreign.folders import Member
+from nepcli.streams.foreign.folders import FolderFile
 from nepcli.streams.foreign.parts import Notes, Part, system_text
 from nepcli.streams.foreign.settings import ImportSettings
 from nepcli.streams.records import BLOCK_BYTES, Faults, Record
@@ -63,10 +63,10 @@ class Importer:
     def _folder(self, folder: str, output: os.stat_result | None) -> None:
         # Two folders can hold the same relative path.
         prefix = system_text(os.path.join(os.path.normpath(folder), "")) * (len(self._sources.paths) > 1)
-        for member in folders.members(folder, output, self._notes):
+        for member in folders.files_in(folder, output, self._notes):
             self._file(member.path, member._replace(id=prefix + member.id))
 
-    def _file(self, path: str, member: Member | None = None) -> None:
+    def _file(self, path: str, member: FolderFile | None = None) -> None:
         settings, before = self._settings, self._faults.good + self._faults.bad
         self._flush()
         with open_source(path) as source:
@@ -86,7 +86,7 @@ class Importer:
         if self._faults.good + self._faults.bad == before:
             self._notes.count("found no records in files", name)
 
-    def _text(self, source: Source, start: bytes, member: Member | None) -> None:
+    def _text(self, source: Source, start: bytes, member: FolderFile | None) -> None:
         settings = self._settings
         kind = settings.format if settings.format in formats.TEXT_READERS else None
         try:
@@ -103,12 +103,12 @@ class Importer:
             self._faults.add(error.place, error.fault)
             return
         if kind in _ONE_RECORD and member is None and source.name != "stdin":
-            member = Member(source.name, source.name, None)
+            member = FolderFile(source.name, source.name, None)
         self._part(part, member, self._faults.good + self._faults.bad)
         if text.replaced:
             self._notes.count("put U+FFFD for bad bytes in files", text.name)
 
-    def _part(self, part: Part, member: Member | None, before: int) -> None:
+    def _part(self, part: Part, member: FolderFile | None, before: int) -> None:
         """`before` counts the rows of earlier files."""
         field_map = FieldMap(part, self._settings, self._notes)
         for number, fields in part.rows:
@@ -136,7 +136,7 @@ class Importer:
                 self._flush()
         field_map.finish()
 
-    def _label(self, record: Record, member: Member) -> None:
+    def _label(self, record: Record, member: FolderFile) -> None:
         if "label" in record:
             return
         if member.label is not None:

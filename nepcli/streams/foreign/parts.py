@@ -12,7 +12,7 @@ from nepcli.streams.records import Record
 
 log = logging.getLogger(__name__)
 
-# A fault is a value here: raising it would end the reader, and --skip-bad goes on.
+# An error is yielded and not raised, since raising would end the reader, and --skip-bad must be able to go on.
 Row: TypeAlias = tuple[int, Record | BadRecord]
 SHOWN = 5
 
@@ -31,7 +31,7 @@ class Part:
 
 
 class Notes:
-    """Keeps a thousand files, or rows, from making a thousand notes."""
+    """Merges repeated notes, so that a thousand files or rows do not print a thousand notes."""
 
     def __init__(self) -> None:
         self._said: set[str] = set()

@@ -87,7 +87,7 @@ def main() -> None:
         workbook = _workbook(sys.stdin.buffer.read(), msgspec.json.decode(sys.argv[1]))
     except MemoryError:
         sys.exit(1)
-    except BaseException as error:  # a panic in Rust is no Exception
+    except BaseException as error:  # A panic in Rust is not a subclass of Exception.
         workbook = Workbook(damage=" ".join(str(error).split())[:120] or type(error).__name__)
     sys.stdout.buffer.write(msgspec.json.encode(workbook))
 

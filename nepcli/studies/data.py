@@ -1,4 +1,4 @@
-"""A sweep's data, prepared once for all the runs that prepare it alike."""
+"""A sweep's data. It is prepared once for all runs that have the same text and feature settings."""
 
 import hashlib
 import logging
@@ -24,7 +24,9 @@ from nepcli.text.stages import RecipeFollower
 log = logging.getLogger(__name__)
 
 
-class Material:
+class SweepData:
+    """The training and test records of a sweep. `digest` identifies them, so that a sweep can resume safely."""
+
     def __init__(self, reader: RecordReader, test: RecordReader | None, first: Preparation) -> None:
         self._reader, self._test = reader, test
         self._vectors: Vectors | None = None
@@ -84,9 +86,8 @@ class Material:
         if self._test:
             corpus = _build(featurizer.builder("the run", labelled=True), self._test_records, self._test)
             test = np.frombuffer(to_bytes(Vectors(corpus, features, featurizer.transform(corpus)).save), np.uint8)
-        return np.frombuffer(
-            self._vectors_bytes if vectors is self._vectors else to_bytes(vectors.save), np.uint8
-        ), test
+        content = self._vectors_bytes if vectors is self._vectors else to_bytes(vectors.save)
+        return np.frombuffer(content, np.uint8), test
 
 
 def _build(builder: CorpusBuilder, records: list[Record], reader: RecordReader) -> Corpus:
