@@ -147,3 +147,11 @@ def test_a_package_imports_only_from_those_before_it():
                 for parts in (f"{parent}{alias.name}.".split(".") for alias in node.names):
                     assert parts[0] != "nepcli" or parts[1] not in PACKAGES or parts[1] in allowed, (path, parts)
                     assert parts[0] != "click" or own == "cli", path
+
+
+def test_a_model_opens_again_when_only_repair_tells_two_labels_apart():
+    labels = ["R&amp;D", "R&Amp;D"]  # Only the first holds an HTML entity, but they differ in case alone.
+    model = chain(
+        "train", input=jsonl([{"text": f"word{row % 2} again", "label": labels[row % 2]} for row in range(8)])
+    )
+    assert sorted(parse(chain("info", input=model))[0]["labels"]) == sorted(labels)

@@ -28,6 +28,12 @@ def test_a_model_holds_no_bigram_number_or_address_of_one_text(stages, times):
     assert not any(re.search(b"9800|koirala", array.tobytes()) for array in arrays_of(model).values())
 
 
+def test_an_address_is_found_although_its_dots_are_among_the_commonest_words():
+    dots = jsonl([{"text": ". " * 2000, "label": "अर्थ"}])
+    names = terms(chain("train --drop-commonest 1", input=corpus(1) + dots))
+    assert "phone" in names and not [name for name in names if re.search("sita|koir|postb|zqh|ledg", name)]
+
+
 def test_the_order_of_the_words_tells_nothing():
     model = chain("train --features word,bigram", input=corpus(1))
     words = [name for name in terms(model) if " " not in name]

@@ -235,6 +235,7 @@ def checked_names(names: Any) -> list[Label]:
     """Check the label names that were read from a file, and return them."""
     if not (type(names) is list and len(names) <= limits.LABELS and all(isinstance(n, Label) for n in names)):
         raise ValueError("its labels are malformed")
-    if len(set(map(value_key, names)) - {""}) != len(names):
+    # Labels that differ in either key are distinct: older files told labels apart by `value_key` alone.
+    if len({(value_key(name), label_key(name)) for name in names if value_key(name)}) != len(names):
         raise ValueError("its labels repeat")
     return names

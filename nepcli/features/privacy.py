@@ -31,7 +31,9 @@ def without_private_terms(inputs: Inputs) -> Inputs:
     # Only a text with a word piece of its own can give an address away.
     rows = np.flatnonzero(inputs.bag @ (in_one_text & ~private).astype(np.float32))
     if len(rows):
-        private[vocabulary.terms_of_words(_private_words(inputs.words.tokens.take(rows).trimmed())).indices] = True
+        # These are the corpus's tokens, since --drop-commonest may have removed the "." and "@" of an address.
+        words = _private_words(inputs.corpus.tokens.take(rows).trimmed())
+        private[vocabulary.terms_of_words(words).indices] = True
     return _with_terms(inputs, ~(in_one_text & private))
 
 
