@@ -17,7 +17,8 @@ from helpers import NEP, NEWS, TEST, TIMEOUT, assert_fails, call, jsonl, parse, 
 
 from nepcli.errors import NepError
 from nepcli.pipeline import prediction
-from nepcli.pipeline.prediction import Request, load_classifier
+from nepcli.pipeline.prediction import load_classifier
+from nepcli.pipeline.request import Request
 from nepcli.serving import app, batching
 from nepcli.serving.bodies import Body, Refused
 from nepcli.serving.hosts import AllowedHosts
@@ -140,7 +141,7 @@ def test_clients_at_the_same_time_get_their_own_answers(client, answers):
 
 def test_waiting_requests_share_one_call_to_the_model(model, monkeypatch):
     async def together():
-        batcher = batching.Batcher(served)
+        batcher = batching.RequestBatcher(served)
         return await asyncio.gather(*(batcher.answer(Body(line, "")) for line in LINES))
 
     served, sizes, real = ServedModel(str(model), Request()), [], prediction.answer_records
@@ -149,7 +150,7 @@ def test_waiting_requests_share_one_call_to_the_model(model, monkeypatch):
 
 
 def test_a_batch_with_too_many_records_is_answered_in_parts(model, monkeypatch):
-    monkeypatch.setattr(batching, "MOST_IN_BATCH", 7)
+    monkeypatch.setattr(batching, "MAX_BATCH_RECORDS", 7)
     assert [records[0] for _, records in replies(model, *LINES, b"{")[:-1]] == predict(model, TEST)
 
 

@@ -40,7 +40,7 @@ def command(paths: tuple[str, ...], output: str | None, skip_bad: bool, **option
     with Guard() as guard, training_progress() as show:
         out = guard.records(output, in_place=True)
         from nepcli.models.estimator import Watch
-        from nepcli.pipeline.prediction import Request
+        from nepcli.pipeline.request import Request
         from nepcli.studies.crossval import cross_validate, read_rows
 
         reader = shared.reader(paths, skip_bad)

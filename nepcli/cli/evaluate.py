@@ -82,9 +82,9 @@ def _write_metrics(
     with Guard() as guard:
         # Users append each day's scores to one file, and a failure line there would make all of it unreadable.
         sink = shared.summary_sink(guard, output, style, failure="in a pipe")
-        from nepcli.evaluation.assessment import Questions, assess, assess_stream
+        from nepcli.evaluation.assessment import EvalOptions, assess, assess_stream
 
-        reader, questions = shared.reader(paths, skip_bad), Questions(**asked)
+        reader, questions = shared.reader(paths, skip_bad), EvalOptions(**asked)
         if not reader.sources.first.is_archive:
             others = [shared.reader([path], skip_bad) for path in against]
             metrics = assess_stream(reader, questions, others)

@@ -15,7 +15,7 @@ import click
 from nepcli.errors import NepError, UsageError
 from nepcli.options import flag
 from nepcli.streams import suffixes
-from nepcli.streams.failure import Watcher, write_failure
+from nepcli.streams.failure import FailureWatcher, write_failure
 from nepcli.streams.sinks import STDOUT, Destination, Sink, replace_together, shared_mode, status_of
 from nepcli.streams.sources import STDIN, Source, checking_sources
 
@@ -73,7 +73,7 @@ class Guard:
         self._open: list[Destination] = []
         self._in_place: Destination | None = None
         self._records: dict[Destination, Records] = {}
-        self._watchers: dict[Destination, Watcher] = {}
+        self._watchers: dict[Destination, FailureWatcher] = {}
         self._stack = ExitStack()
 
     def __enter__(self) -> Self:
@@ -165,7 +165,7 @@ class Guard:
             self._context.meta[_GUARDS_STDOUT] = True
         is_marked = destination.is_pipe or (failure == "anywhere" and destination.is_file)
         if failure != "nowhere" and destination.sink.direct and is_marked:
-            self._watchers[destination] = Watcher(destination.sink, self._command)
+            self._watchers[destination] = FailureWatcher(destination.sink, self._command)
         self._check_parameters()
         return destination
 

@@ -12,7 +12,7 @@ from typing import NoReturn
 from nepcli.cli.group import nep
 from nepcli.cli.tuning import tune
 from nepcli.errors import Stopped
-from nepcli.interrupts import Insistent
+from nepcli.interrupts import RepeatingStop
 from nepcli.models.neural.backend import claim_process
 
 _received: list[int] = []
@@ -53,7 +53,7 @@ def _stop(number: int, frame: FrameType | None) -> None:
     _received.append(number)
     sys.excepthook = lambda *_: None  # compiled modules print what interrupts their import
     sys.unraisablehook = lambda _: None  # and Python prints what interrupts a destructor
-    raise Insistent(number, _stop)
+    raise RepeatingStop(number, _stop)
 
 
 def _exit_by_signal(number: int) -> NoReturn:

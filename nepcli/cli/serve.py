@@ -55,7 +55,7 @@ def command(model: str, host: str, port: int, allow_host: tuple[str, ...], max_r
     """
     for library in ("starlette", "uvicorn"):
         import_extra(library, "serve")
-    from nepcli.pipeline.prediction import Request
+    from nepcli.pipeline.request import Request
     from nepcli.serving.server import serve
 
     serve(model, Request(**asked), host, port, allow_host, max_request_size << 20)

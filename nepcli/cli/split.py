@@ -62,9 +62,11 @@ def command(
     with Guard() as guard:
         train_rows = guard.records(output, in_place=not test_out)
         test_rows = guard.records(test_out) if test_out else None
-        from nepcli.evaluation.holdout import Plan, split
+        from nepcli.evaluation.holdout import SplitPlan, split
 
-        train, test = split(shared.reader(paths, skip_bad), Plan((test_size or TEST_SIZE) if test_out else 0, **plan))
+        train, test = split(
+            shared.reader(paths, skip_bad), SplitPlan((test_size or TEST_SIZE) if test_out else 0, **plan)
+        )
         if test_rows:
             test_rows.write(test)
             if train_rows.destination.is_pipe:  # a later stage of the pipe may open the test file

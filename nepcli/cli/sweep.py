@@ -68,9 +68,9 @@ def command(paths: tuple[str, ...], output: str | None, skip_bad: bool, **option
         from nepcli.pipeline.validation import is_small
         from nepcli.streams.records import write_records
         from nepcli.studies import runs as planning
+        from nepcli.studies.data import SweepData
         from nepcli.studies.journal import Journal
-        from nepcli.studies.material import Material
-        from nepcli.studies.sweep import Plan, Sweep
+        from nepcli.studies.sweep import Sweep, SweepPlan
 
         if runs_file:
             lines = shared.reader([runs_file], False).records(lambda line: planning.check_line(line, common))
@@ -79,16 +79,16 @@ def command(paths: tuple[str, ...], output: str | None, skip_bad: bool, **option
             runs = planning.from_grid(grid, common)
         guard.protect(*{run.settings.get(name) for run in runs for name in ("stopwords", "embeddings")})
         test_reader = shared.reader([test], skip_bad) if test else None
-        material = Material(shared.reader(paths, skip_bad), test_reader, runs[0].preparation)
-        labels = material.corpus(runs[0].preparation).labels
+        data = SweepData(shared.reader(paths, skip_bad), test_reader, runs[0].preparation)
+        labels = data.corpus(runs[0].preparation).labels
         searches = not grid and not runs_file
         if searches:
             runs = planning.search_space(common, labels.multilabel, is_small(labels))
         rank_by = rank_by or ("macro_f1" if labels.multilabel else "accuracy")
 
         journal = Journal(None if sink.direct else output, guard.side_mode)
-        plan = Plan(runs, rank_by, deadline, positive, bool(best_out), cluster, favours_first=searches)
-        sweep = Sweep(plan, material, journal, lambda line: write_records(sink, [line]))
+        plan = SweepPlan(runs, rank_by, deadline, positive, bool(best_out), cluster, favours_first=searches)
+        sweep = Sweep(plan, data, journal, lambda line: write_records(sink, [line]))
         complete = sweep.run()
         if not sweep.has_result or (best_sink and not sweep.best_model):
             raise NepError("no run gave a model. Allow more --max-time, or fix the errors that the runs reported.")

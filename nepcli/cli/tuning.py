@@ -5,7 +5,7 @@ import gc
 import os
 import sys
 
-from nepcli.imports import AfterImport, Deferring, hide_pandas_from_arrow
+from nepcli.imports import AfterImport, LazyImports, hide_pandas_from_arrow
 from nepcli.parallel import usable_cores
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8  # from glibc's malloc.h
@@ -15,7 +15,7 @@ def tune() -> None:
     gc.set_threshold(200_000)  # imports and records make many objects, but few reference cycles
     # nep runs its own threads. OpenBLAS's threads would only compete with them, and would ignore --jobs.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    sys.meta_path.insert(0, Deferring("numpy.f2py", "numpy.testing"))  # scipy.sparse imports all of NumPy
+    sys.meta_path.insert(0, LazyImports("numpy.f2py", "numpy.testing"))  # scipy.sparse imports all of NumPy
     sys.meta_path.insert(0, AfterImport("pyarrow", hide_pandas_from_arrow))
     _reuse_freed_memory()
 

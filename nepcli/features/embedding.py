@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from nepcli.arrays import Array
+from nepcli.arrays import Array, to_list
 from nepcli.errors import NepError, import_extra
 from nepcli.features.settings import EmbedSettings
 from nepcli.options import with_defaults
@@ -17,20 +17,20 @@ LONGEST_SENTENCE = 10_000  # gensim silently ignores what comes after
 
 
 class _Sentences:
-    """Documents' words in a shuffled order, afresh for each epoch. Corpora often come sorted by topic."""
+    """Gives gensim the words of each document, in every epoch. They are shuffled, since corpora are often sorted."""
 
     def __init__(self, tokens: Tokens, seed: int) -> None:
         self._tokens = tokens.take(np.random.default_rng(seed).permutation(len(tokens)))
 
     def __iter__(self) -> Iterator[list[str]]:
-        table = np.array(self._tokens.words.to_pylist(), object)
+        table = np.array(to_list(self._tokens.words), object)
         for ids in np.split(self._tokens.ids, self._tokens.offsets[1:-1]):
             for start in range(0, len(ids), LONGEST_SENTENCE):
                 yield table[ids[start : start + LONGEST_SENTENCE]].tolist()
 
 
 def embed(tokens: Tokens, settings: EmbedSettings, threads: int) -> tuple[list[str], Array]:
-    """The words, commonest first, and their skip-gram vectors. Only one thread gives repeatable ones."""
+    """The words, most common first, and their skip-gram vectors. The result is repeatable only with one thread."""
     models = import_extra("gensim.models", "embed")
     tokens = tokens.keep(tokens.is_word[tokens.ids])
     size = len(tokens.ids)

@@ -28,6 +28,8 @@ from nepcli.arrays import (
     run_sums,
     string_parts,
     strings,
+    strings_from_parts,
+    to_list,
     to_numpy,
 )
 from nepcli.features.indexes import NumberIndex, StringIndex
@@ -62,7 +64,7 @@ def _character_grams(words: Strings) -> tuple[Array, Strings]:
     # The words are laid end to end. Row n - 1 of `grams` holds the n characters from each character onwards.
     data = np.append(string_parts(padded)[0], np.zeros(LONGEST_GRAM, np.uint8))
     starts = np.flatnonzero(data & 0xC0 != 0x80)  # In UTF-8, the other bytes continue a character.
-    characters = pa.LargeStringArray.from_buffers(len(starts) - 1, pa.py_buffer(starts), pa.py_buffer(data))
+    characters = strings_from_parts(data, starts)
     count = int(offsets[-1])
     grams = [characters[:count]]
     for extra in range(1, LONGEST_GRAM):
@@ -113,7 +115,7 @@ class Vocabulary:
 
     @classmethod
     def gather(cls, tokens: Tokens, kinds: tuple[str, ...], window: int | None, least: int) -> "Vocabulary":
-        """All pieces, and the bigrams seen `least` times. There are too many rarer ones to keep."""
+        """Collect all pieces, and the bigrams that occur at least `least` times. Rarer ones are too many to keep."""
         groups = [group for kind in GROUPS if kind in kinds for group in GROUPS[kind]]
         words = tokens.words
         pieces = thread_map(lambda group: words if group == "word" else _cut_pieces(words, group)[1].unique(), groups)
@@ -165,8 +167,10 @@ class Vocabulary:
         return known
 
     def keep(self, wanted: Array) -> tuple["Vocabulary", Array]:
-        """The wanted terms, and where each one stood before. Each group is sorted, since words in the order in
-        which they were first seen would spell out the first texts."""
+        """A vocabulary of the wanted terms, and the old index of each one.
+
+        Each group is sorted, because words in the order in which they were first seen would reveal the first texts.
+        """
         pieces, places = {}, []
         for group, terms in self.pieces.items():
             kept = np.flatnonzero(wanted[self.span(group)])
@@ -187,9 +191,9 @@ class Vocabulary:
 
     def names(self) -> Iterator[str]:
         for group, terms in self.pieces.items():
-            for term in terms.to_pylist():
+            for term in to_list(terms):
                 yield term if group == "word" else f"{group}:{term.replace(' ', '␣')}"
-        words = self.pair_words.to_pylist()
+        words = to_list(self.pair_words)
         for key in self.pairs.tolist():
             yield f"{words[key // len(words)]} {words[key % len(words)]}"
 
@@ -221,7 +225,7 @@ class Vocabulary:
         def look_up(block: Tokens) -> Array:
             return index.find(_bigram_keys(block.head(window), numbers, len(self.pair_words)))
 
-        return Tokens(None, joined_map(look_up, tokens.blocks()), offsets)
+        return Tokens(tokens.words[:0], joined_map(look_up, tokens.blocks()), offsets)
 
     def count(self, tokens: Tokens, terms_of_words: Sparse) -> Iterator[Sparse]:
         """Documents by terms, in blocks of rows."""

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pyarrow.compute as pc
 
-from nepcli.arrays import Strings, scale_to_unit_rows, to_numpy
+from nepcli.arrays import Strings, scale_to_unit_rows, to_list, to_numpy
 from nepcli.evaluation.metrics import headline
 from nepcli.features.copies import EMPTY, check_any_record, copy_groups, overlap, plain_tokens, representatives
 from nepcli.features.featurizer import Featurizer
@@ -96,7 +96,7 @@ def of_vectors(vectors: Vectors) -> Summary:
 def of_model(classifier: Classifier, size: int, words: int = 10) -> Summary:
     members = [
         {
-            "kind": member.kind,
+            "kind": member.name,
             "share": round(float(share), 3),
             "settings": given(member.estimator.settings),
             "epochs": len(member.history),
@@ -117,7 +117,7 @@ def of_model(classifier: Classifier, size: int, words: int = 10) -> Summary:
 
 
 def _strongest_words(classifier: Classifier, model: LinearModel, count: int) -> dict[str, list[str]]:
-    """The whole words, pieces included, and the columns that speak most for each label."""
+    """The words and columns that most favour each label. A word's weight includes that of its pieces."""
     featurizer = classifier.featurizer
     vocabulary, terms = featurizer.vocabulary, len(featurizer.vocabulary)
     # Without whole words among the terms, the longest pieces stand in for them.
@@ -125,17 +125,17 @@ def _strongest_words(classifier: Classifier, model: LinearModel, count: int) -> 
     words: Strings = vocabulary.pieces[group] if group else vocabulary.pair_words
     if group == "char":
         words = pc.utf8_trim_whitespace(words.filter(pc.starts_with(words, " "))).unique()
-    scale = featurizer.terms.weights * (1 if model.emphasis is None else model.emphasis)
+    scale = featurizer.terms.weights * (1 if model.importance is None else model.importance)
     weights = (
         model.weights if classifier.calibration.multilabel else model.weights - model.weights.mean(1, keepdims=True)
     )
     rows = vocabulary.terms_of_words(words)
     scale_to_unit_rows(rows, scale)
     strength = rows @ weights[:terms] * to_numpy(pc.match_substring_regex(words, r"^\pL"))[:, None]
-    if "word" in vocabulary.pieces:  # a word seen twice can share its prefix's weight, but it is no example
+    if "word" in vocabulary.pieces:  # A rare word can share its prefix's weight, but it is a poor example.
         strength /= featurizer.terms.weights[: len(words), None]
     strength = np.vstack([strength, weights[terms:]])
-    names = [*words.to_pylist(), *(name for column in featurizer.columns for name in column.names)]
+    names = [*to_list(words), *(name for column in featurizer.columns for name in column.names)]
     return {
         label_text(label): [names[row] for row in np.argsort(-column, kind="stable")[:count] if column[row] > 0]
         for label, column in zip(classifier.labels, strength.T, strict=True)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from nepcli.arrays import to_list
 from nepcli.errors import BadRecord, NepError, shorten
 from nepcli.evaluation.predictions import FIELDS
 from nepcli.features.featurizer import Featurizer, Inputs
@@ -16,7 +17,7 @@ from nepcli.models.neural.devices import loading_on
 from nepcli.options import flag, spell
 from nepcli.pipeline.classifier import Classifier
 from nepcli.pipeline.decisions import Answers
-from nepcli.pipeline.request import Request as Request
+from nepcli.pipeline.request import Request
 from nepcli.streams.archives import Archive
 from nepcli.streams.records import ERROR, NOTE, ErrorRecord, Record, RecordReader, note_of, set_aside
 from nepcli.streams.sources import open_source
@@ -28,7 +29,7 @@ log = logging.getLogger(__name__)
 
 # Later stages trust these names, so a user's own fields of these names move aside.
 _TRUSTED = frozenset(["pred", "score", "scores"])
-BATCH_CELLS = 1 << 21  # rows by labels
+BATCH_CELLS = 1 << 21  # This limits the number of rows times the number of labels in a batch.
 
 
 class Predictor:
@@ -40,6 +41,16 @@ class Predictor:
         self._builder = classifier.featurizer.builder("the model", labelled=False)
         self._columns = [column.name for column in classifier.featurizer.columns]
         self._absent: list[str] | None = None  # the columns that no record has had, once there was a record
+
+    @property
+    def batch_bytes(self) -> int:
+        """How much text to put in one batch. Character n-grams make a batch's matrix about ten times as large."""
+        return BATCH_BYTES // (10 if "char" in self._classifier.featurizer.vocabulary.pieces else 1)
+
+    @property
+    def batch_rows(self) -> int:
+        """How many rows to answer at once. An answer that lists every label's score takes more memory."""
+        return max(1, BATCH_CELLS // (len(self._classifier.labels) * (8 if self._request.scores else 1)))
 
     def check(self, record: Record) -> None:
         self._builder.check(record)
@@ -60,16 +71,17 @@ class Predictor:
     def inputs(self, records: list[Record]) -> Inputs | None:
         """A row for each good record, or None if all are bad. Several threads may call this at once."""
         good = _without_errors(records)
-        return (
-            self._classifier.featurizer.transform(self._builder.build([good]), self._classifier.views) if good else None
-        )
+        return self.transform(good) if good else None
+
+    def transform(self, records: list[Record]) -> Inputs:
+        """The model's inputs for records that have all passed `check`."""
+        return self._classifier.featurizer.transform(self._builder.build([records]), self._classifier.views)
 
     def answer(self, records: list[Record], inputs: Inputs | None) -> Iterator[list[Record]]:
         """Write the answers into the records, and yield them in parts that are small enough for memory."""
-        most_rows = max(1, BATCH_CELLS // (len(self._classifier.labels) * (8 if self._request.scores else 1)))
         first_row = 0
-        for start in range(0, len(records), most_rows):
-            part = records[start : start + most_rows]
+        for start in range(0, len(records), self.batch_rows):
+            part = records[start : start + self.batch_rows]
             if inputs is not None and (good := _without_errors(part)):
                 own = inputs if len(part) == len(records) else inputs.take(first_row + np.arange(len(good)))
                 answer_records(self._classifier, good, own, self._request)
@@ -89,8 +101,8 @@ def _needs_columns(names: list[str], lacking: str) -> str:
 
 
 def load_classifier(path: str, device: str | None = None) -> Classifier:
-    with open_source(path) as source, loading_on(device):
-        return Classifier.load(Archive(source, "model"))
+    with open_source(path) as source, loading_on(device), Archive(source, "model") as archive:
+        return Classifier.load(archive)
 
 
 def predict(classifier: Classifier, reader: RecordReader, request: Request) -> Iterator[list[Record]]:
@@ -99,9 +111,7 @@ def predict(classifier: Classifier, reader: RecordReader, request: Request) -> I
     if reader.sources.first.is_archive:
         batches = _read_vectors(classifier, reader)
     else:
-        # Character n-grams make a batch's matrix some ten times as large.
-        size = BATCH_BYTES // (10 if "char" in classifier.featurizer.vocabulary.pieces else 1)
-        batches = reader.process(predictor.check, lambda batch: (batch, predictor.inputs(batch)), size)
+        batches = reader.process(predictor.check, lambda batch: (batch, predictor.inputs(batch)), predictor.batch_bytes)
     absent = list(request.fields or ())
     for records, inputs in batches:
         for part in predictor.answer(records, inputs):
@@ -122,7 +132,7 @@ def _read_vectors(classifier: Classifier, reader: RecordReader) -> Iterator[tupl
             f"{reader.sources.first.name}: these vectors do not suit the model: they were made with "
             f"{'; '.join(differences)}. Send the records themselves, or use: nep vectorize --like MODEL"
         )
-    yield vectors.corpus.stubs(), wanted.transform(vectors.corpus, classifier.views)
+    yield vectors.corpus.minimal_records(), wanted.transform(vectors.corpus, classifier.views)
 
 
 def answer_records(classifier: Classifier, records: list[Record], inputs: Inputs, request: Request) -> list[Record]:
@@ -137,7 +147,7 @@ def answer_records(classifier: Classifier, records: list[Record], inputs: Inputs
 
 
 def _unstemmed(records: list[Record], inputs: Inputs) -> Tokens:
-    """The inputs' tokens as whole words. Vectors keep no text, so theirs stay stems."""
+    """The inputs' tokens as whole words. Records from a vectors file have no text, so their tokens stay stems."""
     featurizer, tokens = inputs.featurizer, inputs.words.tokens
     recipe, texts = featurizer.recipe, [[record.get("text") or "" for record in records]]
     if not recipe.tokenize.stem or not any(texts[0]):
@@ -146,11 +156,11 @@ def _unstemmed(records: list[Record], inputs: Inputs) -> Tokens:
     if not len(featurizer.terms.stop_words):
         return whole
     stems = analyse(texts, recipe)
-    return whole.keep(~stems.is_among(featurizer.terms.stop_words.to_pylist())[stems.ids])
+    return whole.keep(~stems.is_among(to_list(featurizer.terms.stop_words))[stems.ids])
 
 
 def answer_fields(answers: Answers, classifier: Classifier, request: Request) -> dict[str, list[Any]]:
-    """Each field's value for every row."""
+    """The fields that `predict` writes, each with a list of its values for all rows."""
     probabilities, labels = answers.probabilities, classifier.labels
     pred: list[Any]
     if answers.decided.ndim == 2:
@@ -206,7 +216,7 @@ def annotate(records: list[Record], fields: dict[str, list[Any]], classifier: Cl
 
 
 def _is_unseen(label: Any, known: set[str]) -> bool:
-    """Only `eval` reads this, to tell how many documents of unknown kinds were turned away."""
+    """Whether the true label is one that the model never saw. `eval` counts how many such rows were refused."""
     try:
         keys = label_keys(label)
     except BadRecord:
@@ -215,6 +225,7 @@ def _is_unseen(label: Any, known: set[str]) -> bool:
 
 
 def _differences(found: Featurizer, wanted: Featurizer) -> list[str]:
+    """Describe how two featurizers differ, for an error message. The list is empty if they are the same."""
     ours, theirs = wanted.terms.arrays(), found.terms.arrays()
     differences = [
         f"{flag(setting)} {spell(value)}, not {spell(getattr(wanted.settings, setting))}"

@@ -5,17 +5,16 @@ import math
 import warnings
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from tokenize import TokenError
-from typing import Any
+from typing import Any, Self
 
 import msgspec
 import numpy as np
-import pyarrow as pa
 
 from nepcli import __version__
-from nepcli.arrays import Array, Strings, string_parts
+from nepcli.arrays import Array, Strings, string_parts, strings_from_parts
 from nepcli.errors import BadRecord, NepError, UsageError
 from nepcli.streams import limits
 from nepcli.streams.sinks import Sink
@@ -40,7 +39,8 @@ def write_archive(sink: Sink, content: str, description: Mapping[str, Any], arra
     archive = zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1)
     try:
         for name, array in {**described, **arrays}.items():
-            shrinks = content == "model" and name.endswith(".utf8")  # words shrink to a third; numbers hardly at all
+            # Words compress to a third of their size, but numbers hardly compress at all.
+            shrinks = content == "model" and name.endswith(".utf8")
             # A bare name takes the archive's compression, and a ZipInfo has none.
             entry = f"{name}.npy" if shrinks else zipfile.ZipInfo(f"{name}.npy")
             with archive.open(entry, "w", force_zip64=True) as member:
@@ -50,8 +50,15 @@ def write_archive(sink: Sink, content: str, description: Mapping[str, Any], arra
         draft.sink = None
 
 
+def to_bytes(save: Callable[[Sink], None]) -> bytes:
+    """The file that `save` writes, as in `to_bytes(classifier.save)`. `Archive.from_bytes` opens it again."""
+    content = io.BytesIO()
+    save(Sink("memory", content, direct=False))
+    return content.getvalue()
+
+
 class _Abandonable(io.RawIOBase):
-    """Keeps zipfile from finishing an interrupted archive, which would make half a file look whole."""
+    """Stops zipfile from finishing an interrupted archive, which would make half a file look complete."""
 
     def __init__(self, sink: Sink) -> None:
         self.sink: Sink | None = sink
@@ -79,7 +86,7 @@ def compact(counts: Array) -> Array:
 
 
 def expect(holds: object, what: str) -> None:
-    """State something that must be true of an archive's content."""
+    """Check a condition on an archive's content. If it fails, the error says `what` is damaged."""
     if not holds:
         raise ValueError(what)
 
@@ -138,13 +145,16 @@ class Arrays:
         data = self.read(f"{name}.utf8", "u", None).view(np.uint8)
         offsets = np.append(0, np.cumsum(self.indices(f"{name}.lengths", len(data) + 1, count), dtype=np.int64))
         expect(offsets[-1] == len(data), f"{self._prefix}{name} has the wrong size")
-        values = pa.LargeStringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(data))
+        values = strings_from_parts(data, offsets)
         values.validate(full=True)
         return values
 
 
 class Archive:
-    """A vectors or model file. Read its parts inside `checking`, which turns damage into one message."""
+    """A vectors or model file. Read its parts inside `checking`, which turns damage into one message.
+
+    The file stays open, since arrays are read on request. A `with` block closes it at its end.
+    """
 
     def __init__(self, source: Source, *accepted: str) -> None:
         self.name = source.name
@@ -152,10 +162,11 @@ class Archive:
         remedy = f"Make one with: {' or '.join(_MAKERS[content] for content in accepted)}"
         if not source.is_archive:
             raise NepError(f"{self.name}: expected {wanted}, but found {_describe(source)}. {remedy}")
-        file = source.seekable_copy()
-        self.size = file.seek(0, io.SEEK_END)  # in bytes
-        with self.checking():
-            members = zipfile.ZipFile(file)
+        self._file = source.seekable_copy()
+        self.size = self._file.seek(0, io.SEEK_END)  # in bytes
+        with self.checking(), ExitStack() as on_failure:
+            on_failure.callback(self._file.close)
+            members = zipfile.ZipFile(self._file)
             self._refuse_bomb(members, self.size)
             self.arrays = Arrays(members)
             if DESCRIPTION not in self.arrays:
@@ -173,6 +184,18 @@ class Archive:
             expect(version >= 1, "its version is unknown")
             if self.content not in accepted:
                 raise NepError(f"{self.name}: expected {wanted}, but found {_ARTICLES[self.content]}. {remedy}")
+            on_failure.pop_all()
+
+    @classmethod
+    def from_bytes(cls, name: str, content: bytes, *accepted: str) -> Self:
+        """Open a file that is in memory. Error messages call it `name`."""
+        return cls(Source(name, io.BytesIO(content)), *accepted)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._file.close()
 
     @contextmanager
     def checking(self) -> Iterator[None]:

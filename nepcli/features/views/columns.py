@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 import msgspec
 import numpy as np
 
-from nepcli.arrays import Array
+from nepcli.arrays import Array, to_list
 from nepcli.errors import NepError
 from nepcli.features.columns import Column, fit_columns
 from nepcli.features.settings import FeatureSettings
@@ -29,7 +29,7 @@ class ColumnView:
         encoded = (column.encode(_cells(inputs, column.name)) for column in self.columns)
         return np.hstack([np.zeros((len(inputs), 0), np.float32), *encoded])
 
-    def trust(self, inputs: "Inputs") -> Array:
+    def known_share(self, inputs: "Inputs") -> Array:
         """A row is known if any of its columns holds a known value."""
         known = np.zeros(len(inputs), bool)
         for column in self.columns:
@@ -47,5 +47,4 @@ class ColumnView:
 def _cells(inputs: "Inputs", name: str) -> list[str]:
     if name not in inputs.corpus.columns:
         raise NepError(f'the vectors do not hold the column "{name}". Give it to nep vectorize --columns.')
-    cells: list[str] = inputs.corpus.columns[name].to_pylist()
-    return cells
+    return to_list(inputs.corpus.columns[name])

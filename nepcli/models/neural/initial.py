@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 # Standard deviations: of a term's random start, and of what a document or word sums to from each informed start.
 NOISE, FROM_LABELS, FROM_VECTORS, FROM_TOPICS = 0.03, 0.3, 0.3, 0.5
-MOST_SVD_ROWS = 15_000
+MAX_SVD_ROWS = 15_000
 
 
 def read_pretrained(path: str, inputs: Inputs, plain: bool) -> Array:
@@ -80,7 +80,7 @@ def _latent_topics(bag: Sparse, width: int, rng: np.random.Generator) -> Array:
     This is a randomised SVD (Halko et al., 2011) of a sample of the rows, without the first direction, which only
     says how common a term is.
     """
-    bag = bag[:: max(1, bag.shape[0] // MOST_SVD_ROWS)]
+    bag = bag[:: max(1, bag.shape[0] // MAX_SVD_ROWS)]
     basis = rng.standard_normal((bag.shape[0], width + 9), np.float32)
     for _ in range(2):
         basis = np.linalg.qr(bag @ (bag.T @ basis))[0]
