@@ -31,7 +31,8 @@ def tables(summary: dict[str, Any]) -> Iterator[RenderableType]:
 
 
 def _flags(settings: dict[str, Any]) -> str:
-    return " ".join(flag(name) if value is True else f"{flag(name)} {spell(value)}" for name, value in settings.items())
+    typed = ((flag(name), value) for name, value in settings.items() if value is not False)
+    return " ".join(name if value is True else f"{name} {spell(value)}" for name, value in typed)
 
 
 def _counts(counts: dict[str, int]) -> str:

@@ -63,6 +63,8 @@ def _make_run(own: dict[str, Any], common: dict[str, Any], name: str | None = No
     train.check()
     shown = {key: "default" if value is None else spell(value) for key, value in own.items() if key not in idle}
     name = name or " ".join(f"{key}={value}" for key, value in shown.items()) or "default"
+    if train.with_bag and "with_bag=true" not in name and "with bag" not in name:  # it must not pass for the network
+        name += " (with bag)"
     clean, tokenize = parse_settings(CleanSettings, values), parse_settings(TokenizeSettings, values)
     return Run(name, Preparation(clean, tokenize, parse_settings(FeatureSettings, values)), train)
 

@@ -54,7 +54,7 @@ def _unit_rows(matrix: Sparse, weights: Array) -> Sparse:
 
 def document_rows(inputs: Inputs, settings: TrainSettings) -> Sparse:
     if settings.max_length and not settings.with_bag:  # a sequence network
-        return sp.csr_array((len(inputs), len(inputs.featurizer.vocabulary)), dtype=np.float32)
+        return sp.csr_array((len(inputs), len(inputs.featurizer.vocabulary)), dtype="float32")
     if settings.plain:  # as the user weighed it
         return inputs.bag
     if inputs.featurizer.settings.weighting == "tfidf":

@@ -165,7 +165,7 @@ def pool(steps: Tensor, real: Tensor, how: str, bidirectional: bool) -> list[Ten
 
 
 def standardised(pooled: Tensor) -> Tensor:
-    """With a mean of 0 and a deviation of 1. The mean of many steps is small, so length would otherwise set the scale."""
+    """With a mean of 0 and a deviation of 1, or the mean of a long document would be far smaller."""
     centred = pooled - ops.mean(pooled, 1, keepdims=True) if pooled.shape[-1] > 2 else pooled
     return centred * ops.rsqrt(ops.mean(ops.square(centred), 1, keepdims=True) + 1e-5)
 
