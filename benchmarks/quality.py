@@ -22,7 +22,7 @@ SETS = [
     "sst2",
 ]
 LINEAR_PEERS = ["sklearn-word", "sklearn-bigram", "sklearn-char", "fasttext-tuned"]
-NETWORKS = ["mlp", "lstm", "gru", "cnn", "rnn", "rnn --hidden 64,64,64", "transformer"]
+NETWORKS = ["mlp", "lstm", "gru", "cnn", "rnn", "transformer", "lstm --with-bag", "lstm --max-length 1"]
 BLEND = "nep -m linear -m knn -m cnn"
 TITANIC_COLUMNS = "Pclass,Sex,Age,SibSp,Parch,Fare,Embarked"
 

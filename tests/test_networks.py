@@ -27,6 +27,7 @@ from helpers import (
 )
 
 from nepcli.models.neural import backend, family
+from nepcli.studies import runs
 
 QUICK = ["--features", "word,prefix", "--epochs", 6]
 ARCHITECTURES = [
@@ -34,7 +35,7 @@ ARCHITECTURES = [
     "rnn --hidden 16,16,16 --batch-norm",
     "lstm --bidirectional --pool last --conv 16 --hidden 16",
     "gru --pool mean --embedding-dim 24 --hidden 16 --optimizer adagrad",
-    "cnn --hidden 16,16 --pool max --optimizer sgd",
+    "cnn --hidden 16,16 --pool max --optimizer sgd --with-bag",
     "transformer --hidden 16",
 ]
 
@@ -65,6 +66,59 @@ def test_word_order_counts(trained, kind):
     rng = random.Random(0)
     model = trained(jsonl(document(rng) for _ in range(1500)), "-m", kind, "--features", "word")
     assert score(model, jsonl(document(rng) for _ in range(200)))["accuracy"] >= 0.95
+
+
+SEQUENCE_KINDS = ["rnn", "lstm", "gru", "cnn", "transformer"]
+
+
+def stories(count, seed, length):
+    """Each opens with the same word, and one word anywhere after that gives its label."""
+    rng, rows = random.Random(seed), []
+    for _ in range(count):
+        words, label = [f"w{rng.choice('abcdefgh')}" for _ in range(length)], rng.choice(["tiger", "rhino"])
+        words[rng.randrange(length // 2, length)] = label
+        rows.append({"text": " ".join(["today", *words]), "label": label})
+    return jsonl(rows)
+
+
+@pytest.mark.parametrize("kind", SEQUENCE_KINDS)
+def test_a_sequence_network_knows_only_what_its_layers_read(trained, kind):
+    options = ["-m", kind, "--features", "word,bigram", "--epochs", 4, "--hidden", 8, "--max-length", 1]
+    answers = predict(trained(stories(200, 0, 6), *options), stories(50, 1, 6), "--scores")
+    assert len({round(answer["scores"]["tiger"], 4) for answer in answers}) == 1
+
+
+@pytest.mark.parametrize("kind", ["lstm", "cnn", "transformer"])
+def test_a_sequence_network_reads_the_whole_of_a_long_document(trained, kind):
+    model = trained(stories(300, 0, 320), "-m", kind, "--features", "word", "--hidden", 16, "--epochs", 8)
+    assert member(model)["settings"]["window"] == 32
+    test = stories(40, 1, 320) + stories(3, 2, 20)
+    together = predict(model, test)
+    assert np.mean([answer["pred"] == answer["label"] for answer in together]) > 0.9
+    assert predict(model, test.splitlines()[-1])[0]["score"] == pytest.approx(together[-1]["score"], abs=1e-4)
+
+
+def test_with_bag_gives_the_hybrid_and_is_named_so(trained):
+    options = ["-m", "lstm", "--features", "word", "--epochs", 4, "--hidden", 8, "--max-length", 1, "--with-bag"]
+    model = trained(stories(200, 0, 6), *options)
+    assert score(model, stories(50, 1, 6))["accuracy"] == 1
+    assert parse(call("info", model).stdout)[0]["kind"] == "lstm (with bag)"
+    (run,) = runs.from_grid(["model=lstm"], {"with_bag": True})
+    assert run.name == "model=lstm (with bag)"
+    assert_fails(call("train", *options, "--plain", input=NEWS, check=False), 2, "--plain", "--with-bag")
+
+
+def test_a_network_of_format_version_1_opens_as_a_hybrid(request):
+    model = request.path.with_name("formats") / "1" / "networks.model.npz"
+    assert parse(call("info", model).stdout)[0]["kind"].startswith("mlp+rnn (with bag)+lstm (with bag)")
+
+
+def test_a_network_learns_its_validation_rows_after_it_has_scored_them(trained):
+    rng = random.Random(0)
+    rows = jsonl({"text": "".join(rng.choices("bcdfghjklm", k=9)), "label": rng.choice("ab")} for _ in range(200))
+    model = trained(rows, "-m", "mlp", "--features", "word", "--validation-size", 0.4)
+    assert parse(call("eval", model).stdout)[0]["accuracy"] < 0.7
+    assert score(model, rows)["accuracy"] > 0.9
 
 
 def test_an_mlp_predicts_in_numpy_as_it_did_in_keras_and_repeatably(trained, monkeypatch):
@@ -178,7 +232,7 @@ def test_mixed_precision_trains_and_saves_full_precision_weights(trained, monkey
 
 def test_a_network_whose_weights_do_not_fit_its_settings_is_refused(trained):
     saved = trained(NEWS, "--features", "word", "--epochs", 1, "-m", "cnn", "--hidden", 4).read_bytes()
-    wrong = altered(saved, {"members.0.layer0.filters.kernel": np.zeros((5, 64, 5), np.float32)})
+    wrong = altered(saved, {"members.0.layer0.filters.kernel": np.zeros((5, 128, 5), np.float32)})
     assert_fails(call("info", input=wrong, check=False), 1, "wrong shape")
 
 

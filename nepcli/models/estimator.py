@@ -94,6 +94,7 @@ class Estimator(Protocol):
 class Fitted:
     estimator: Estimator
     history: list[dict[str, Any]]  # a network's figures for each epoch
+    held_scores: Array | None = None  # If it went on to learn the validation rows, these are their scores before that.
 
 
 class Family(Protocol):

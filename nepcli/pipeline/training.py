@@ -140,7 +140,8 @@ def _fit(task: Task, folds: list[Array]) -> tuple[Fitted, Array]:
         if not len(held):
             return fitted, np.zeros((0, task.targets.shape[1]), np.float32)
         histories.append(fitted.history)
-        return None if refits else fitted, fitted.estimator.scores(task.inputs.take(held))
+        scores = fitted.estimator.scores(task.inputs.take(held)) if fitted.held_scores is None else fitted.held_scores
+        return None if refits else fitted, scores
 
     histories: list[list[dict[str, Any]]] = []  # only a fit with held-out rows has figures for them
     plan = [NO_ROWS, *folds] if refits else folds

@@ -25,6 +25,7 @@ def resolve(task: Task, on_gpu: bool, pretrained_width: int | None) -> TrainSett
     aided, reads_all = not settings.plain, _reads_all(task)
     batch_size = settings.batch_size or int(np.clip(2 ** round(math.log2(rows**0.5)), 16, 512 if on_gpu else 256))
     steps = FEWEST_READING_STEPS if reads_all else FEWEST_STEPS
+    width = 128 if reads_all and task.kind == "cnn" else 64  # convolutions are quick enough to be wider
     optimizer = settings.optimizer or "adam"
     defaults: dict[str, Any] = {
         "batch_size": batch_size,
@@ -36,10 +37,10 @@ def resolve(task: Task, on_gpu: bool, pretrained_width: int | None) -> TrainSett
         "clip": 1.0 if aided else None,
         # An MLP takes word vectors into its first layer, unless they must stay as they are.
         "embedding_dim": pretrained_width if settings.plain or settings.freeze_embeddings else None,
-        "hidden": (128,) if task.kind == "mlp" else (64,),
+        "hidden": (128,) if task.kind == "mlp" else (width,),
     }
     if task.kind != "mlp":
-        defaults |= {"embedding_dim": pretrained_width or 64, "with_bag": False, **_reading(task)}
+        defaults |= {"embedding_dim": pretrained_width or width, "with_bag": False, **_reading(task)}
     return with_defaults(settings, **defaults)
 
 
@@ -50,7 +51,7 @@ def table_rate(task: Task) -> float:
     """
     assert task.settings.lr and task.settings.optimizer
     ratio = task.settings.lr / LEARNING_RATES[task.settings.optimizer]
-    return 0.035 * ratio / _rate_factor(task) if _reads_all(task) else 0.15 * ratio
+    return ratio * (0.035 if _reads_all(task) else 0.15)
 
 
 def label_smoothing(task: Task) -> float:

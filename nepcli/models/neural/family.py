@@ -79,6 +79,7 @@ def _train(task: Task, device: Device) -> Fitted:
     devices.adapt(network, device)
     trainer = Trainer(network, task)
     trainer.run()
+    held_scores = trainer.learn_held_out_rows()
 
     weights = {name: np.asarray(weight.numpy()) for name, weight in network.named_weights().items()}
     if not all(np.abs(values).max() < (LARGEST_HALF if name == TABLE else 1e15) for name, values in weights.items()):
@@ -88,7 +89,7 @@ def _train(task: Task, device: Device) -> Fitted:
     # The file must not name a path on this machine, or tie the model to a device.
     settings = replace(settings, device=None, embeddings=settings.embeddings and settings.embeddings.rpartition("/")[2])
     model = NeuralModel(settings, weights) if task.kind == "mlp" else NeuralModel(settings, weights, network, device)
-    return Fitted(model, trainer.history)
+    return Fitted(model, trainer.history, held_scores)
 
 
 def _note_cut(task: Task) -> None:

@@ -92,12 +92,22 @@ class Recurrent(Block):
         return states, real
 
 
+def _middle_word(shape: tuple[int, int, int], dtype: str) -> Tensor:
+    """Filters come in opposite pairs, so that ReLU loses nothing of the word."""
+    width, incoming, filters = shape
+    half = keras.initializers.Orthogonal()((incoming, (filters + 1) // 2), dtype)
+    middle = ops.concatenate([half, -half], 1)[None, :, :filters]
+    return 0.1 * keras.initializers.HeNormal()(shape, dtype) + ops.pad(middle, [[width // 2] * 2, [0, 0], [0, 0]])
+
+
 class Convolution(Block):
-    def __init__(self, filters: int, pools: bool, name: str) -> None:
+    def __init__(self, filters: int, pools: bool, passes_words: bool, name: str) -> None:
+        """`passes_words` starts the filters on their middle word, and lets training widen their view."""
         super().__init__(name=name)
+        start = _middle_word if passes_words else "he_normal"
         self.pools = pools
         self.filters = layers.Conv1D(
-            filters, 5, padding="same", activation="relu", kernel_initializer="he_normal", name="filters"
+            filters, 5, padding="same", activation="relu", kernel_initializer=start, name="filters"
         )
 
     def call(self, steps: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:

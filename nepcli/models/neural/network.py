@@ -129,14 +129,14 @@ def compiled(
 
 def _encoder(kind: str, settings: TrainSettings) -> Iterator[Any]:
     if settings.conv:
-        yield blocks.Convolution(settings.conv, pools=True, name="front")
+        yield blocks.Convolution(settings.conv, pools=True, passes_words=settings.reads_all, name="front")
     incoming = settings.embedding_dim or 0
     for number, width in enumerate(settings.hidden or ()):
         name = f"layer{number}"
         if kind in RECURRENT:
             yield blocks.Recurrent(kind, width, bool(settings.bidirectional), settings.reads_all, name)
         elif kind == "cnn":
-            yield blocks.Convolution(width, pools=False, name=name)
+            yield blocks.Convolution(width, pools=False, passes_words=settings.reads_all, name=name)
         else:
             yield blocks.Attention(width, incoming, name)
         incoming = width

@@ -1,5 +1,6 @@
 """How weights move: the user's optimiser, and row-wise Adagrad for the table of terms."""
 
+import math
 from typing import Any
 
 import keras
@@ -41,20 +42,20 @@ class RowAdagrad(keras.Optimizer):
             self.assign_sub(variable, change)
 
 
-def make_optimizer(settings: TrainSettings, table_rate: float, steps: int) -> Any:
-    assert settings.optimizer and settings.lr
-    kind = _CLASSES[settings.optimizer]
-    if settings.plain:
-        return kind(settings.lr, global_clipnorm=settings.clip)
+class Optimizer:
+    """The Keras optimiser of a network, and its learning rates."""
 
-    def cosine(peak: float) -> Any:
-        warm_up = max(1, int(WARM_UP * steps))
-        return optimizers.schedules.CosineDecay(
-            peak / 10, max(1, steps - warm_up), 0.02, warmup_target=peak, warmup_steps=warm_up
-        )
+    def __init__(self, settings: TrainSettings, table_rate: float) -> None:
+        assert settings.optimizer and settings.lr
+        self.keras = rest = _CLASSES[settings.optimizer](settings.lr, global_clipnorm=settings.clip)
+        self._peaks = [] if settings.plain else [(rest, settings.lr)]
+        if not settings.plain and not settings.freeze_embeddings:
+            table = RowAdagrad(table_rate)
+            self._peaks.append((table, table_rate))
+            self.keras = optimizers.MultiOptimizer(lambda variable: table if variable.name == "vectors" else rest)
 
-    rest = kind(cosine(settings.lr), global_clipnorm=settings.clip)
-    if settings.freeze_embeddings:
-        return rest
-    table = RowAdagrad(cosine(table_rate))
-    return optimizers.MultiOptimizer(lambda variable: table if variable.name == "vectors" else rest)
+    def schedule(self, done: float, scale: float = 1) -> None:
+        """Set the rates for when this share of the steps is done: a short warm-up, and then a cosine decay."""
+        decay = 0.51 + 0.49 * math.cos(math.pi * (done - WARM_UP) / (1 - WARM_UP))
+        for optimizer, peak in self._peaks:
+            optimizer.learning_rate = peak * scale * (0.1 + 0.9 * done / WARM_UP if done < WARM_UP else decay)

@@ -16,12 +16,13 @@ from nepcli.models.estimator import Progress, Task
 from nepcli.models.neural.batches import Batch, Batcher
 from nepcli.models.neural.defaults import label_smoothing, table_rate
 from nepcli.models.neural.network import STEADY_SHAPES, Network, compiled
-from nepcli.models.neural.optimizers import make_optimizer
+from nepcli.models.neural.optimizers import Optimizer
 from nepcli.parallel import thread_map
 
 log = logging.getLogger(__name__)
 
 FEWEST_TO_CHOOSE_BY = 20  # fewer validation rows would pick an epoch by luck
+WORTH_LEARNING = 0.06  # validation rows, as a share of the training rows; fewer would teach too little
 
 
 class Trainer:
@@ -42,6 +43,7 @@ class Trainer:
             # A network that fits every row ignores their weights. An offset on rare labels' logits has
             # the same optimum, and still works then (Menon et al., 2021).
             network.logit_offsets = -np.log(task.class_weights())
+        self._optimizer = Optimizer(task.settings, table_rate(task))
         self._step = self._compile()
         self._started = time.monotonic()
         self.history: list[dict[str, float]] = []
@@ -63,7 +65,7 @@ class Trainer:
                 keras.losses.CategoricalCrossentropy(True, label_smoothing(self._task)),
                 keras.metrics.CategoricalAccuracy("accuracy"),
             )
-        optimizer = make_optimizer(self._settings, table_rate(self._task), self._steps)
+        optimizer = self._optimizer.keras
         # XLA slows recurrent layers on a CPU, and would compile again for every length.
         network.compile(optimizer, loss, metrics=[accuracy], jit_compile=STEADY_SHAPES, auto_scale_loss=False)
         optimizer.build(network.trainable_variables)
@@ -102,14 +104,44 @@ class Trainer:
                     log.info("stopped: the time is up")
                     break
         watch.interrupted |= self._ctrl_c.survived
-        if best_weights is not None:
+        if best_weights is not None and (self._steps_done < self._steps or self._is_clearly_better(best[0])):
             network.set_weights(best_weights)
+
+    def _is_clearly_better(self, accuracy: float) -> bool:
+        """Whether an earlier epoch beats the last by a standard error. The last has settled, and is usually best."""
+        error = math.sqrt(accuracy * (1 - accuracy) / len(self._task.validation))
+        return self._task.multilabel or accuracy > self.history[-1]["validation_accuracy"] + error
+
+    def learn_held_out_rows(self) -> Array | None:
+        """Learn from the validation rows too, and return the scores that they had before. None if they are not learnt.
+
+        Other models are fitted again on all rows, which for a network would double the time. So it makes a few more
+        passes over those rows at a lower rate, each with as many training rows, so that it does not forget those.
+        """
+        task, held = self._task, self._task.validation
+        is_wanted = task.chooses_epoch and not (self._settings.plain or self._settings.with_bag)
+        if not is_wanted or len(held) < WORTH_LEARNING * len(task.rows) or task.watch.interrupted or task.watch.expired:
+            return None
+        scores, batches = self._network.score(self._batcher, held), []
+        for _ in range(min(len(self.history), 4)):
+            rows = np.concatenate([held, self._rng.permutation(task.rows)[: len(held)]])
+            batches += self._batcher.shuffled(rows, self._batch_size, self._rng)
+        with self._ctrl_c.postponed(survives=lambda: task.watch.survives_interrupt):
+            for number, example in enumerate(thread_map(self._example, batches, serial=True)):
+                self._optimizer.schedule(number / len(batches), scale=0.5)
+                self._finite(float(self._step(example)["loss"]), len(self.history))
+                self._ctrl_c.check()
+                if task.watch.expired:
+                    break
+        task.watch.interrupted |= self._ctrl_c.survived
+        return scores
 
     def _train_epoch(self, epoch: int) -> dict[str, float]:
         batches = self._batcher.shuffled(self._task.rows, self._batch_size, self._rng)
         totals, figures = np.zeros(2), {}
         # Batches are made ahead on another thread, so a step is one call into the compiled graph.
         for number, example in enumerate(thread_map(self._example, batches, serial=True), 1):
+            self._optimizer.schedule(self._steps_done / self._steps)
             logs = self._step(example)
             totals += [self._finite(float(logs["loss"]), epoch), float(logs["accuracy"])]
             figures = dict(zip(("loss", "accuracy"), (totals / number).tolist(), strict=True))
