@@ -138,3 +138,14 @@ def test_a_sweep_with_a_network_ranks_a_small_corpus_on_every_row():
     lines = parse(call("sweep", "-j", 1, "--grid", "model=linear,mlp", "--epochs", 2, input=NEWS).stdout)
     assert [line["validation"]["n"] for line in lines] == [240, 240]
     assert "validation_loss" in lines[1]["curve"][0]
+
+
+def test_a_row_that_the_model_does_not_know_still_has_its_best_guess():
+    rule = DecisionRule(False, None, np.zeros(2), True, np.zeros(0))
+    answers = rule.decide(np.array([[0.2, 0.8]]), np.zeros(1), np.zeros(1))
+    assert (answers.best[0], answers.answered[0], answers.confidence[0]) == (1, False, 0)
+
+
+def test_a_column_that_is_too_large_is_named(trained):
+    model = trained(jsonl(passengers(50, 0)), "--columns", "age")
+    assert_fails(call("predict", model, input=b'{"age": 1e999}', check=False), 1, '"age"', "too large")

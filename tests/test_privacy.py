@@ -63,3 +63,15 @@ def test_knn_says_that_it_holds_the_corpus():
 def test_a_corpus_of_nothing_but_private_terms_is_refused():
     rows = jsonl([{"text": "red apple", "label": "a"}, {"text": "oak tree", "label": "b"}])
     assert_fails(call("train", "--features", "bigram", input=rows, check=False), 1, "only one text")
+
+
+@pytest.mark.parametrize(
+    "options, text",
+    [
+        ("", "see hiddenshop.in and secretclinic.co.in or zorblax.app"),
+        ("--drop punctuation", "write to hiddenshop.secretclinic@zorblax.com.np now"),
+    ],
+)
+def test_an_address_is_found_with_any_ending_and_without_its_punctuation(options, text):
+    names = terms(chain(f"train {options}", input=jsonl([{"text": text, "label": "अर्थ"}]) + NEWS))
+    assert not [name for name in names if re.search("hidd|secr|zorb", name)]

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,8 @@ def cell(value: Any, name: str) -> str:
         raise BadRecord(f"the column {shorten(name)} must hold a number, a string or a boolean.")
     if value is None:
         return ""
+    if isinstance(value, float | Decimal) and not math.isfinite(value):
+        raise BadRecord(f"the column {shorten(name)} holds a number that is too large.")
     return value_key(value[:200] if isinstance(value, str) else value)
 
 

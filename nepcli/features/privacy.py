@@ -10,7 +10,10 @@ from nepcli.arrays import Array, Sparse, Strings, keep_columns, owners, to_numpy
 from nepcli.features.featurizer import Inputs
 from nepcli.text.tokens import Tokens
 
-_DOMAINS = ("com", "org", "net", "edu", "gov", "info", "io", "np", "uk")
+# Tokens keep no spaces, so a short Latin word after any dot may be the end of a host name.
+_ANY_ENDING = "^[a-z]{2,6}$"
+# Once punctuation is dropped, only these endings show that the few words before them were an address.
+_USUAL_ENDINGS, ADDRESS_WORDS = ("com", "org", "net", "edu", "gov", "info", "io", "co", "np", "uk"), 4
 _ADDRESS_JOINERS = r"^(?:[-._+/@:=?&%]|\pN.*)$"
 # A user's own token can hold a whole address or phrase.
 _PRIVATE_WORD = r"\pN|.[@./ ]."
@@ -32,7 +35,8 @@ def without_private_terms(inputs: Inputs) -> Inputs:
     rows = np.flatnonzero(inputs.bag @ (in_one_text & ~private).astype(np.float32))
     if len(rows):
         # These are the corpus's tokens, since --drop-commonest may have removed the "." and "@" of an address.
-        words = _private_words(inputs.corpus.tokens.take(rows).trimmed())
+        corpus = inputs.corpus
+        words = _private_words(corpus.tokens.take(rows).trimmed(), "punctuation" not in corpus.recipe.clean.drop)
         private[vocabulary.terms_of_words(words).indices] = True
     return _with_terms(inputs, ~(in_one_text & private))
 
@@ -68,12 +72,15 @@ def _in_one_text(bag: Sparse, copies: Array) -> Array:
     return in_one_text
 
 
-def _private_words(tokens: Tokens) -> Strings:
+def _private_words(tokens: Tokens, has_punctuation: bool) -> Strings:
     """Numbers, and the parts of e-mail addresses, handles and host names. `ram.rai@mail.com` is seven tokens."""
     ids = tokens.ids
     joins = _matches(tokens.words, _ADDRESS_JOINERS)[ids]
     marks = tokens.is_among(["@"])[ids]
-    marks[1:] |= tokens.is_among(["."])[ids[:-1]] & tokens.is_among(_DOMAINS)[ids[1:]]
+    marks[1:] |= tokens.is_among(["."])[ids[:-1]] & _matches(tokens.words, _ANY_ENDING)[ids[1:]]
+    if not has_punctuation:
+        endings = np.flatnonzero(tokens.is_among(_USUAL_ENDINGS)[ids])
+        marks[(endings[:, None] - np.arange(ADDRESS_WORDS + 1)).clip(0)] = True
     starts = np.append(True, ~(joins[1:] | joins[:-1]))
     starts[tokens.offsets[:-1][tokens.lengths > 0]] = True
     chains = np.cumsum(starts)

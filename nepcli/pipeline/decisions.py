@@ -84,7 +84,8 @@ class DecisionRule:
         shown = shown.round(6)  # as written, so that --min-score agrees with what is seen
         # Weights would favour the rarest label when the probabilities are near chance, so they use the original ones.
         chosen = self.choose(shown if self.multilabel or self.weights is None else probabilities, min_score)
-        best = (shown if self.weights is None else shown + chosen).argmax(1)
+        ranked = np.where(known_share[:, None] > 0, shown, probabilities)  # An unknown row still has a best guess.
+        best = (ranked if self.weights is None else ranked + chosen).argmax(1)
         confidence = shown[np.arange(len(best)), best] * (known_share > 0)
         answered = (known_share > 0) & (confidence >= min_score)
         if reject_rate:

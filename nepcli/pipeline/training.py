@@ -55,11 +55,11 @@ def train(
     check_labels(vectors.corpus.labels, settings)
     data, documents = TrainingSet.of(vectors, settings), len(vectors.corpus)
     del vectors  # a file's matrix is as large as the training set's own
-    if folds is None:  # A sweep or a cross-validation gives its own folds, and would repeat this note for every run.
+    if folds is None:  # A sweep or a cross-validation gives its own folds, and would repeat these notes for every run.
         log.info(f"{len(data.inputs):,} documents, {data.inputs.featurizer}")
         folds = validation_folds(data.inputs.corpus, settings)
-    if len(data.inputs) < documents:
-        log.info(f"left out {documents - len(data.inputs):,} rows without a label")
+        if len(data.inputs) < documents:
+            log.info(f"left out {documents - len(data.inputs):,} rows without a label")
 
     members = fit_members(data, settings, folds, watch)
     calibration, rule = calibrate(members, data.supervision, settings)
