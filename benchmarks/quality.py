@@ -23,7 +23,7 @@ SETS = [
 ]
 LINEAR_PEERS = ["sklearn-word", "sklearn-bigram", "sklearn-char", "fasttext-tuned"]
 NETWORKS = ["mlp", "lstm", "gru", "cnn", "rnn", "transformer", "lstm --with-bag", "lstm --max-length 1"]
-BLEND = "nep -m linear -m knn -m cnn"
+BLEND = "nep -m linear -m knn -m cnn --with-bag"
 TITANIC_COLUMNS = "Pclass,Sex,Age,SibSp,Parch,Fare,Embarked"
 
 
