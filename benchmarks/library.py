@@ -4,8 +4,7 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping
-from functools import partial
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from harness import Bench, table
 from peers import WORD, Sklearn
@@ -28,14 +27,17 @@ def _rows(bench: Bench) -> Iterator[list[str]]:
         records = bench.read(f"{name}.train")
         texts, labels = [record["text"] for record in records], [record["label"] for record in records]
         models = {"nep": nepcli.TextClassifier(), "peer": Sklearn(token_pattern=WORD).pipeline()}
-        short = [" ".join(texts[0].split()[:12])]
-        for work, method, arguments, repeats in (
-            (f"fit {len(texts):,} documents", "fit", (texts, labels), bench.repeats),
-            ("predict them", "predict", (texts,), bench.repeats),
-            ("predict one document of 12 words", "predict", (short,), SHORT_CALLS),
+        for work, method, arguments in (
+            (f"fit {len(texts):,} documents", "fit", [(texts, labels)] * bench.repeats),
+            ("predict them", "predict", [(texts,)] * bench.repeats),
+            (
+                "predict one document of 12 words",
+                "predict",
+                [([" ".join(t.split()[:12])],) for t in texts[:SHORT_CALLS]],
+            ),
         ):
-            calls = {tool: partial(getattr(model, method), *arguments) for tool, model in models.items()}
-            yield [f"{name}: {work}", *map(_shown, _race(calls, repeats))]
+            calls = {tool: getattr(model, method) for tool, model in models.items()}
+            yield [f"{name}: {work}", *map(_shown, _race(calls, arguments))]
 
 
 def _import_seconds(names: str) -> float:
@@ -43,13 +45,13 @@ def _import_seconds(names: str) -> float:
     return float(subprocess.check_output([sys.executable, "-c", script]))
 
 
-def _race(calls: Mapping[str, Callable[[], object]], repeats: int) -> list[float]:
+def _race(calls: Mapping[str, Callable[..., object]], arguments: Sequence[tuple[object, ...]]) -> list[float]:
     """The median time of each call. They take turns, so that a busy moment falls on all of them."""
     seconds: dict[str, list[float]] = {tool: [] for tool in calls}
-    for _ in range(repeats):
+    for given in arguments:
         for tool, call in calls.items():
             started = time.perf_counter()
-            call()
+            call(*given)
             seconds[tool].append(time.perf_counter() - started)
     return [statistics.median(times) for times in seconds.values()]
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from http import HTTPStatus
 
+from nepcli.parallel import jobs, limited_to
 from nepcli.pipeline.classifier import Classifier
 from nepcli.pipeline.prediction import BATCH_CELLS, Predictor
 from nepcli.pipeline.request import Request
@@ -78,7 +79,9 @@ class _Queue:
 def answer_bodies(bodies: Sequence[Body], classifier: Classifier, request: Request) -> list[Reply]:
     """A reply for each body. This never raises, and a failure reaches only the request that caused it."""
     try:
-        return _answer_together(bodies, classifier, request)
+        # Starting threads costs a small batch more than they save.
+        with limited_to(1 if sum(len(body.data) for body in bodies) < BATCH_BYTES else jobs()):
+            return _answer_together(bodies, classifier, request)
     except Exception as error:
         if len(bodies) > 1:
             return [reply for body in bodies for reply in answer_bodies([body], classifier, request)]
