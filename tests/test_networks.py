@@ -46,7 +46,9 @@ def member(model):
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_each_learns_and_padding_never_changes_a_score(trained, architecture):
-    model = trained(NEWS + jsonl([{"text": "", "label": "अर्थ"}] * 3), *QUICK, "-m", *architecture.split())
+    epochs = 12 if architecture.startswith("rnn") else 6  # a deep RNN without gates learns slowly
+    options = ["--features", "word,prefix", "--epochs", epochs, "-m", *architecture.split()]
+    model = trained(NEWS + jsonl([{"text": "", "label": "अर्थ"}] * 3), *options)
     short = ["खेल", "सेयर बजार आज बढ्यो ।", ""]
     found = predict(model, TEST + texts(*short), "--scores")
     assert np.mean([record["pred"] == record["label"] for record in found[:60]]) > 0.75

@@ -25,7 +25,8 @@ def test_a_model_holds_no_bigram_number_or_address_of_one_text(stages, times):
     names = terms(model)
     assert "phone" in names and any(" " in name for name in names)
     assert not [name for name in names if re.search("my phone|is 9|owe money|9800|0001|sita|koir|postb|zqh|ledg", name)]
-    assert not any(re.search(b"9800|koirala", array.tobytes()) for array in arrays_of(model).values())
+    # The whole number, because a few of its digits can occur by chance in a recorded time.
+    assert not any(re.search(b"9800000001|koirala", array.tobytes()) for array in arrays_of(model).values())
 
 
 def test_an_address_is_found_although_its_dots_are_among_the_commonest_words():
